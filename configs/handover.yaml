@@ -1,0 +1,17 @@
+# Pick the object up and bring it to the goal, on the stock FetchPickAndPlace goals.
+env:
+  task: handover
+agent:
+  hidden: [128, 128]
+  learning_rate: 2e-3
+  gamma: 0.95
+  batch_size: 256
+  warmup_steps: 3200
+  updates_per_step: 0.25
+  initial_alpha: 0.05
+  critic_reduction: mean
+  average_updates: 500
+train:
+  steps: 64_000
+  simulations: 16
+  log_every: 1600

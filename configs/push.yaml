@@ -1,0 +1,4 @@
+# Push the object to the goal, on the stock FetchPush goals.
+extends: handover
+env:
+  task: push

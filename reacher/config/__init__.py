@@ -1,0 +1,25 @@
+"""Typed settings, and the YAML files and `--set` overrides that they come from."""
+
+from reacher.config.loading import (
+    Overrides,
+    config_yaml,
+    load_config,
+    parse_overrides,
+    shipped_configs,
+    with_overrides,
+)
+from reacher.config.schema import ARM_JOINTS, AgentConfig, Config, EnvConfig, TrainConfig
+
+__all__ = [
+    "ARM_JOINTS",
+    "AgentConfig",
+    "Config",
+    "EnvConfig",
+    "Overrides",
+    "TrainConfig",
+    "config_yaml",
+    "load_config",
+    "parse_overrides",
+    "shipped_configs",
+    "with_overrides",
+]

@@ -1,0 +1,155 @@
+"""From files, `extends` and overrides to a `Config`, and back to YAML."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic.fields import FieldInfo
+
+from reacher.config.documents import SHIPPED, find_document, parse_yaml, read_mapping
+from reacher.config.schema import AgentConfig, Config, EnvConfig, TrainConfig
+from reacher.config.values import Settings, validated
+from reacher.errors import InputError, alternatives
+from reacher.files import PathLike
+
+Overrides = Mapping[str, Any] | Iterable[str]
+MAX_EXTENDS = 16
+SECTIONS: dict[str, type[Settings]] = {"env": EnvConfig, "agent": AgentConfig, "train": TrainConfig}
+KEYS: dict[str, FieldInfo] = {"seed": Config.model_fields["seed"]} | {
+    f"{section}.{key}": field
+    for section, model in SECTIONS.items()
+    for key, field in model.model_fields.items()
+}
+
+
+def _leaves(pairs: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for typed, value in pairs:
+        key = prefix + str(typed).strip().lower()
+        if key in SECTIONS and not isinstance(value, Mapping | None):
+            raise InputError(f"{key} is a section; set a key in it, as in {key}.KEY=VALUE")
+        if key in SECTIONS:
+            yield from _leaves((value or {}).items(), f"{key}.")
+        else:
+            yield key, value
+
+
+def _nearest_key(key: str) -> str:
+    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    return f"did you mean {elsewhere[0]}?" if elsewhere else alternatives(key, KEYS)
+
+
+def dotted(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """Settings by their dotted keys, whether they were given nested or dotted."""
+    settings: dict[str, Any] = {}
+    for key, value in _leaves(pairs):
+        if key not in KEYS:
+            raise InputError(f"unknown key {key}; {_nearest_key(key)}")
+        if key in settings:
+            raise InputError(f"repeated key {key}; give it once")
+        settings[key] = value
+    return settings
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text}: write KEY=VALUE, as in train.steps=2000")
+    return key, parse_yaml(value, f"--set {key}")
+
+
+def parse_overrides(overrides: Overrides | None, **options: Any) -> dict[str, Any]:
+    """Dotted settings from a mapping or `KEY=VALUE` texts, plus the `options` that are not None."""
+    if isinstance(overrides, Mapping):
+        pairs = list(overrides.items())
+    else:
+        texts = [overrides] if isinstance(overrides, str) else overrides or ()
+        pairs = [_assignment(text) for text in texts]
+    return dotted(pairs + [pair for pair in options.items() if pair[1] is not None])
+
+
+def _read(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in (earlier.resolve() for earlier in chain):
+        raise InputError(f"extends runs in a loop: {' -> '.join(map(str, (*chain, path)))}")
+    if len(chain) > MAX_EXTENDS:
+        raise InputError(f"{chain[0]}: extends goes through more than {MAX_EXTENDS} files")
+    pairs = read_mapping(path).items()
+    parents = [value for key, value in pairs if str(key).lower() == "extends"]
+    try:
+        settings = dotted(pair for pair in pairs if str(pair[0]).lower() != "extends")
+        if not parents:
+            return settings
+        if len(parents) > 1 or not isinstance(parents[0], str):
+            raise InputError("extends takes one config's name or path")
+        # A user's `reach.yaml` that extends `reach` means the shipped one: no suffix, no file.
+        parent = find_document(parents[0], SHIPPED, beside=path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return _read(parent, (*chain, path)) | settings
+
+
+def _build(settings: Mapping[str, Any], base: Config | None = None) -> Config:
+    nested: dict[str, Any] = dict(base or {})
+    for key, value in settings.items():
+        section, _, name = key.rpartition(".")
+        if section:
+            nested[section] = {**dict(nested.get(section, {})), name: value}
+        else:
+            nested[name] = value
+    return validated(Config, nested)
+
+
+def with_overrides(config: Config, overrides: Overrides | None) -> Config:
+    return _build(parse_overrides(overrides), config)
+
+
+def load_config(
+    config: Config | PathLike = "reach", overrides: Overrides | None = None, seed: int | None = None
+) -> Config:
+    """Resolve a shipped config's name, a YAML path or a `Config`, with overrides on top."""
+    settings = parse_overrides(overrides, seed=seed)
+    if isinstance(config, Config):
+        return _build(settings, config)
+    return _build(_read(find_document(config, SHIPPED)) | settings)
+
+
+def flatten(config: Config) -> dict[str, Any]:
+    """Every setting as plain data, by its dotted key."""
+    return dotted(config.model_dump(mode="json").items())
+
+
+def differences(before: Config, after: Config) -> dict[str, str]:
+    """The keys whose values differ, each with a text that shows both."""
+    old, new = flatten(before), flatten(after)
+    return {
+        key: f"{key} was {as_yaml(old[key])} and is now {as_yaml(new[key])}"
+        for key in KEYS
+        if old[key] != new[key]
+    }
+
+
+def as_yaml(value: Any) -> str:
+    text = yaml.safe_dump([value], default_flow_style=True, width=10_000)
+    return text.strip()[1:-1]
+
+
+def config_yaml(config: Config, explain: bool = False) -> str:
+    """The resolved config as YAML. With `explain`, each key's meaning stands above it."""
+    lines: list[str] = []
+    for key, value in flatten(config).items():
+        section, _, name = key.rpartition(".")
+        if section and f"{section}:" not in lines:
+            lines.append(f"{section}:")
+        indent = "  " if section else ""
+        if explain:
+            lines.append(f"{indent}# {KEYS[key].description}")
+        lines.append(f"{indent}{name}: {as_yaml(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def shipped_configs(folder: Path = SHIPPED) -> dict[str, str]:
+    """Each shipped config's name, with the comment on its first line."""
+    return {
+        path.stem: path.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+        for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)
+    }

@@ -1,0 +1,118 @@
+"""The value types of settings, read as people type them, and the one way to validate a model."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+from reacher.errors import InputError, alternatives
+from reacher.region import Region
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"{value} is not a number")
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"a comma in {value!r} is ambiguous; write numbers as 0.05 or 20000")
+    return value
+
+
+def _whole(value: Any) -> Any:
+    """Lets `1e6` count as a whole number."""
+    try:
+        number = Decimal(str(_number(value)))
+    except InvalidOperation:
+        return value
+    return int(number) if number.adjusted() < 30 and _is_whole(number) else value
+
+
+def _is_whole(number: Decimal) -> bool:
+    return number.is_finite() and number == number.to_integral_value()
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _items(value: Any) -> Any:
+    """Lets one value, `a,b` or (beside decimal commas) `a;b` stand for a list."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if not isinstance(value, str):
+        return (value,) if isinstance(value, int | float | Region) else value
+    parts = value.replace(",", ".").split(";") if ";" in value else value.split(",")
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _region_or_stock(value: Any) -> Region | None:
+    stock = value is None or (isinstance(value, str) and _word(value) == "stock")
+    return None if stock else Region.parse(value)
+
+
+def _regions(value: Any) -> Any:
+    """Splits `0.3x0.3,0.6x0.6` at commas, unless they are decimal commas."""
+    one_region = isinstance(value, str) and len(re.findall("[x×*]", value.lower())) in (1, 2)
+    return [value] if one_region and "." not in value else _items(value)
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Whole = Annotated[int, BeforeValidator(_whole)]
+AnyCase = BeforeValidator(_word)
+Listed = BeforeValidator(_items)
+Size = Annotated[Region, PlainValidator(Region.parse), PlainSerializer(str)]
+SizeOrStock = Annotated[
+    Region | None, PlainValidator(_region_or_stock), PlainSerializer(lambda r: r and str(r))
+]
+Sizes = Annotated[tuple[SizeOrStock, ...], BeforeValidator(_regions)]
+
+
+class Settings(BaseModel):
+    """An immutable group of settings, whose keys may be in any letter case."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        values: dict[str, Any] = {}
+        for typed, value in given.items():
+            key = str(typed).strip().lower()
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {typed}; {alternatives(key, cls.model_fields)}")
+            if key in values:
+                raise ValueError(f"repeated key {key}; give it once")
+            values[key] = value
+        return values
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], values: Any, source: object = None, prefix: str = "") -> Model:
+    """Build `model`, or raise one message that names the key, the value and what would work."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    key = ".".join(part for part in (prefix, *fault["loc"]) if part and isinstance(part, str))
+    if fault["type"] == "value_error":
+        reason = str(fault["ctx"]["error"])
+        key = "" if reason.startswith(f"{key}.") else key
+    elif fault["type"] == "missing":
+        reason = "a value is missing"
+    else:
+        reason = f"{fault['msg'].replace('Input should', 'must')}; got {fault['input']!r:.80}"
+    raise InputError(": ".join(str(part) for part in (source, key, reason) if part))

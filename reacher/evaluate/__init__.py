@@ -1,0 +1,1 @@
+"""Any policy, times goals, gives a row for each episode."""

@@ -1,0 +1,144 @@
+"""`table`: the paper's Table I, measured again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from reacher.config import Overrides, parse_overrides
+from reacher.errors import InputError
+from reacher.evaluate.episodes import Trial
+from reacher.evaluate.results import Evaluation
+from reacher.evaluate.scoring import OnProgress, run_trials
+from reacher.evaluate.subjects import Evaluable, Subject, as_subject
+from reacher.sim.streams import Purpose, Stream
+from reacher.sim.task import Task
+
+
+class PaperRow(NamedTuple):
+    region: str
+    episodes: int
+    hit: float
+
+
+# Table I of Gandana, Disu, Xie and Gu, in its order.
+TABLE_I = (
+    PaperRow("0.3x0.3x0.3", 1000, 1.0),
+    PaperRow("0.3x0.3x0.3", 1000, 1.0),
+    PaperRow("0.3x0.3x0.6", 1000, 1.0),
+    PaperRow("0.3x0.3x0.6", 1000, 0.9451),
+    PaperRow("0.3x0.6x0.3", 5000, 1.0),
+    PaperRow("0.3x0.6x0.3", 5000, 1.0),
+    PaperRow("0.6x0.6x0.6", 5000, 0.8696),
+    PaperRow("0.6x0.6x0.6", 5000, 0.8151),
+    PaperRow("0.6x1.1x0.6", 5000, 0.755),
+    PaperRow("0.6x1.1x0.6", 5000, 0.71),
+    PaperRow("0.3x0.3x0.3", 10000, 1.0),
+    PaperRow("0.3x0.3x0.6", 10000, 0.9521),
+    PaperRow("0.3x0.6x0.3", 10000, 1.0),
+    PaperRow("0.6x0.6x0.6", 10000, 0.7381),
+    PaperRow("0.6x1.1x0.6", 10000, 0.723),
+)
+PAPER_BOXES = tuple(dict.fromkeys(row.region for row in TABLE_I))
+
+
+def paper_figures(region: str) -> list[float]:
+    """What the paper reports for a box, over the rows that repeat it."""
+    return [row.hit for row in TABLE_I if row.region == region]
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    """`rows` is what `reacher table --json` prints."""
+
+    rows: list[dict[str, Any]]
+    scored: list[str]
+    """The policies that `hit` is the mean of."""
+    yardsticks: list[str]
+    """The further columns."""
+    task: Task
+    """The first policy's task in the last and largest box."""
+
+
+def table(
+    policies: Evaluable | Sequence[Evaluable] = None,
+    *,
+    episodes: int | None = None,
+    anchor: str | None = None,
+    seed: int = 0,
+    overrides: Overrides | None = None,
+    scripted: bool | None = None,
+    threads: int | None = None,
+    on_progress: OnProgress | None = None,
+) -> PaperTable:
+    """Measure the 15 rows of Table I. Each row has its own goals, and episodes stop at the hit.
+
+    Args:
+        policies: One or more of what `evaluate` takes. All meet the same goals.
+        episodes: For every row. None: the paper's counts, 84,000 in all.
+        scripted: Add the scripted controller as a column. None: if a box has buried goals.
+    """
+    listed: Any = policies if isinstance(policies, list | tuple) else [policies]
+    subjects = list({s.name: s for s in map(as_subject, listed or [None])}.values())
+    scored = [subject for subject in subjects if not subject.yardstick] or subjects[:1]
+    settings = parse_overrides(overrides, **{"env.anchor": anchor})
+    if "env.region" in settings:
+        raise InputError("the table's rows set env.region; use `reacher eval` for other regions")
+
+    def trials(subject: Subject) -> list[Trial]:
+        return [
+            Trial(
+                subject.task(settings | {"env.region": row.region}),
+                Stream(Purpose.TESTING, seed, branch=number),
+                row.episodes if episodes is None else episodes,
+                until_hit=True,
+            )
+            for number, row in enumerate(TABLE_I, 1)
+        ]
+
+    leading = trials(scored[0])
+    _require_comparable([trials(subject)[0].task for subject in scored])
+    yardsticks = [subject for subject in subjects if subject not in scored]
+    any_buried = any(trial.task.box.has_buried(trial.task.env.tolerance) for trial in leading)
+    wanted = any_buried if scripted is None else scripted
+    if wanted and "scripted" not in (subject.name for subject in subjects):
+        yardsticks.append(as_subject("scripted"))
+    # Yardsticks face the first policy's task and robot, under the control that they know.
+    shared = scored[0].env.model_copy(update={"control": "cartesian"})
+    yardsticks = [replace(subject, env=shared) for subject in yardsticks]
+
+    jobs = [(subject, trial) for subject in scored + yardsticks for trial in trials(subject)]
+    results = run_trials(jobs, threads, on_progress)
+    count = len(TABLE_I)
+    rows = [_row(index + 1, results[index::count], len(scored)) for index in range(count)]
+    names = [subject.name for subject in scored], [subject.name for subject in yardsticks]
+    return PaperTable(rows, *names, leading[-1].task)
+
+
+def _require_comparable(tasks: list[Task]) -> None:
+    for key in ("task", "tolerance", "episode_steps"):
+        values = {getattr(task.env, key) for task in tasks}
+        if len(values) > 1:
+            raise InputError(
+                f"the runs differ in env.{key} ({', '.join(sorted(map(str, values)))}), so their "
+                "mean would mislead; give each its own table"
+                + ("" if key == "task" else f", or use --set env.{key}=...")
+            )
+
+
+def _row(number: int, results: list[Evaluation], scored: int) -> dict[str, Any]:
+    first = results[0].summary()
+    hits = {result.policy: result.hit for result in results[:scored]}
+    return {
+        "row": number,
+        **{key: first[key] for key in ("region", "anchor", "box", "tolerance", "episodes")},
+        "hit": fmean(hits.values()),
+        "hit_min": min(hits.values()),
+        "hit_max": max(hits.values()),
+        "held": None,
+        "paper": TABLE_I[number - 1].hit if results[0].trial.task.in_paper else None,
+        "buried": first["buried"],
+        "met_at_start": first["met_at_start"],
+        "runs": hits,
+        **{result.policy: result.hit for result in results[scored:]},
+    }

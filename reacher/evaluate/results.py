@@ -1,0 +1,98 @@
+"""The outcome of a trial: a row for each episode, and their summary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from reacher.evaluate.episodes import Columns, Trial
+
+_Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(successes: int, count: int) -> list[float]:
+    """The Wilson 95% interval. SciPy has it too, but takes longer to import than `eval` to run."""
+    middle = successes + _Z_95**2 / 2
+    half = _Z_95 * (successes * (count - successes) / count + _Z_95**2 / 4) ** 0.5
+    low, high = ((middle + sign * half) / (count + _Z_95**2) for sign in (-1, 1))
+    return [low if successes else 0.0, high if successes < count else 1.0]
+
+
+def _median(values: np.ndarray) -> float | None:
+    return round(float(np.median(values)), 6) if len(values) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One policy's results in one region."""
+
+    policy: str
+    trial: Trial
+    columns: Columns
+    """Arrays with an entry for each episode. `steps_to_hit` is 0 where there was no hit."""
+    trajectories: Columns
+    """Arrays of shape (episodes, steps, values), if they were asked for."""
+
+    @property
+    def region(self) -> str:
+        return self.trial.task.region_name if self.trial.goals is None else "goals"
+
+    @property
+    def hits(self) -> np.ndarray:
+        return self.columns["steps_to_hit"] > 0
+
+    @property
+    def hit(self) -> float:
+        """The share of episodes that were within tolerance after any step."""
+        return float(self.hits.mean())
+
+    @property
+    def held(self) -> float | None:
+        """The share within tolerance after the last step. None if episodes stop at the hit."""
+        return None if self.trial.until_hit else float(self.columns["held"].mean())
+
+    def summary(self) -> dict[str, Any]:
+        """What `reacher eval --json` prints for this region."""
+        trial, columns = self.trial, self.columns
+        box = trial.task.box if trial.goals is None else None
+        moved = columns["straight_line"] > 0
+        held_interval = wilson_interval(int(columns["held"].sum()), trial.episodes)
+        return {
+            "policy": self.policy,
+            "task": trial.task.env.task,
+            "region": self.region,
+            "anchor": box and trial.task.placement,
+            "box": box and {"low": box.low.round(6).tolist(), "high": box.high.round(6).tolist()},
+            "tolerance": trial.task.env.tolerance,
+            "seed": trial.stream.seed,
+            "episodes": trial.episodes,
+            "hit": self.hit,
+            "hit_interval": wilson_interval(int(self.hits.sum()), trial.episodes),
+            "held": self.held,
+            "held_interval": None if trial.until_hit else held_interval,
+            "final_error": _median(columns["final_error"]),
+            "steps_to_hit": _median(columns["steps_to_hit"][self.hits]),
+            "buried": float(columns["buried"].mean()),
+            "met_at_start": float(columns["met_at_start"].mean()),
+            "path_ratio": _median(columns["path_length"][moved] / columns["straight_line"][moved]),
+            "peak_speed": round(float(columns["peak_speed"].max()), 6),
+            "touched_table": float(columns["touched_table"].mean()),
+        }
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """What `reacher eval --out` writes: a row for each episode."""
+        region = self.region
+        for episode in range(self.trial.episodes):
+            row = {name: values[episode] for name, values in self.columns.items()}
+            goal, steps_to_hit, held = row.pop("goal"), row.pop("steps_to_hit"), row.pop("held")
+            yield {
+                "region": region,
+                "episode": episode,
+                **dict(zip("xyz", goal.tolist(), strict=True)),
+                "hit": int(steps_to_hit > 0),
+                "held": None if self.trial.until_hit else int(held),
+                "steps_to_hit": int(steps_to_hit) or None,
+                **{name: int(v) if v.dtype == bool else v for name, v in row.items()},
+            }

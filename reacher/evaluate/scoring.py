@@ -1,0 +1,109 @@
+"""`evaluate`: score a policy in regions, or on given goals."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reacher.config import Overrides, parse_overrides
+from reacher.errors import InputError
+from reacher.evaluate.episodes import Trial, run_episodes
+from reacher.evaluate.goals_file import MAX_COORDINATE, read_goals
+from reacher.evaluate.results import Evaluation
+from reacher.evaluate.subjects import Evaluable, Subject, as_subject
+from reacher.files import PathLike
+from reacher.region import Region
+from reacher.sim.streams import Purpose, Stream
+from reacher.threads import thread_budget
+
+DEFAULT_EPISODES = 1000
+MAX_TRAJECTORY_STEPS = 5_000_000
+OnProgress = Callable[[int, int], None]
+"""Called with the amount done and the total."""
+_PLACEMENT_KEYS = ("env.region", "env.anchor", "env.centre")
+
+
+def run_trials(
+    jobs: Sequence[tuple[Subject, Trial]], threads: int | None, on_progress: OnProgress | None
+) -> list[Evaluation]:
+    threads = thread_budget(threads)
+    done, total = 0, sum(trial.episodes for _, trial in jobs)
+
+    def advance(episodes: int) -> None:
+        nonlocal done
+        done += episodes
+        if on_progress:
+            on_progress(done, total)
+
+    return [
+        Evaluation(s.name, trial, *run_episodes(trial, s.controller(trial.task), threads, advance))
+        for s, trial in jobs
+    ]
+
+
+def as_goals(goals: PathLike | ArrayLike) -> np.ndarray:
+    if isinstance(goals, str | os.PathLike):
+        return read_goals(Path(goals))
+    points = np.asarray(goals, float)
+    if points.ndim != 2 or points.shape[1] != 3 or not (abs(points) <= MAX_COORDINATE).all():
+        raise InputError("goals must be rows of x, y and z in metres")
+    return points
+
+
+def evaluate(
+    policy: Evaluable = None,
+    regions: str | Region | Sequence[str | Region] = (),
+    *,
+    anchor: str | None = None,
+    centre: str | Sequence[float] | None = None,
+    goals: PathLike | ArrayLike | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
+    until_hit: bool = False,
+    overrides: Overrides | None = None,
+    trajectories: bool = False,
+    threads: int | None = None,
+    on_progress: OnProgress | None = None,
+) -> list[Evaluation]:
+    """Score a policy, and return an `Evaluation` for each region.
+
+    Args:
+        policy: A run or its folder, "scripted", "random", or a function from a batch of
+            observations to a batch of actions. None: the newest finished run.
+        regions: Full widths in metres, such as "0.6x1.1x0.6". Empty: the run's own region.
+        anchor: "rising" or "centred".
+        centre: The regions' centre, in place of an anchor.
+        goals: A CSV file or an (N, 3) array, in place of regions.
+        episodes: For each region; 1,000 by default. With `goals`: one each, or a multiple.
+        seed: Picks the test goals. No seed gives goals that training draws.
+        until_hit: End each episode at its first hit.
+        overrides: Test-time `env` settings.
+        trajectories: Keep every step's positions, joint angles and actions.
+        threads: For the physics. None: every core. The results do not depend on it.
+    """
+    if anchor and centre is not None:
+        raise InputError("--anchor and --centre both place the region; give one of them")
+    subject, stream = as_subject(policy), Stream(Purpose.TESTING, seed)
+    listed: list[Any] = [regions] if isinstance(regions, str | Region) else list(regions)
+    place = {"env.anchor": anchor, "env.centre": centre}
+    cases = [parse_overrides(overrides, **place, **{"env.region": r}) for r in listed or [None]]
+    points = None
+    if goals is not None:
+        if any(key in cases[0] for key in _PLACEMENT_KEYS):
+            raise InputError("--goals gives the positions itself; drop --region, --anchor, --centre")
+        points = as_goals(goals)
+        episodes = len(points) if episodes is None else episodes
+        if len(points) and episodes % len(points):
+            raise InputError(f"--episodes must be a multiple of the {len(points)} goals, or left out")
+    count = DEFAULT_EPISODES if episodes is None else episodes
+    trials = [Trial(subject.task(case), stream, count, until_hit, points, trajectories) for case in cases]
+    steps = sum(trial.episodes * trial.task.env.episode_steps for trial in trials)
+    if trajectories and steps > MAX_TRAJECTORY_STEPS:
+        raise InputError(
+            f"trajectories are limited to {MAX_TRAJECTORY_STEPS:,} steps, not {steps:,}; "
+            "use fewer episodes"
+        )
+    return run_trials([(subject, trial) for trial in trials], threads, on_progress)

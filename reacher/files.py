@@ -1,0 +1,61 @@
+"""Bounded reads, and writes that leave either the old file or the whole new one."""
+
+import os
+import uuid
+from collections.abc import Collection
+from pathlib import Path
+
+from reacher.errors import InputError
+
+PathLike = str | os.PathLike[str]
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_text(path: Path, max_characters: int) -> str:
+    """A UTF-8 file's text, without a byte-order mark and with its line ends as newlines."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(max_characters + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > max_characters:
+        raise InputError(f"{path} is too large: the limit is {max_characters:,} characters")
+    return text
+
+
+def partial_name(path: Path) -> Path:
+    """A hidden sibling of `path` to fill before it is renamed into place."""
+    return path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    partial = partial_name(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def output_path(path: PathLike, suffixes: Collection[str], force: bool) -> Path:
+    """Check a file that the user asked for, before the work that fills it."""
+    path = Path(path)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; choose another name, or replace it with --force")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a writable folder")
+    return path

@@ -1,0 +1,4 @@
+"""Everything stable-baselines3.
+
+`training` and `importing` check their input first, and only then import torch.
+"""

@@ -1,0 +1,112 @@
+"""A replay buffer with hindsight relabelling and mirroring, at a cost that ignores its size."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
+
+from reacher.config import Config
+from reacher.learn.vec_env import TrainingEnv, Transition
+from reacher.sim.task import goal_distance
+
+SAMPLED_VALUES = 2**20
+"""About how many values `batches` prepares at once."""
+
+
+class Batch(NamedTuple):
+    features: np.ndarray
+    """(2, B, F): before the step, and after it."""
+    actions: np.ndarray
+    rewards: np.ndarray
+
+
+class HindsightReplay:
+    """Raw transitions, by (round, step, simulation). A round is one episode of every simulation.
+
+    Goals are relabelled before features are computed, since features may depend on the goal.
+    """
+
+    def __init__(self, env: TrainingEnv, config: Config, device: torch.device) -> None:
+        agent, task = config.agent, env.task
+        self._task, self._features, self._device = task, env.features.as_float32(), device
+        self._length, self._width = task.env.episode_steps, env.num_envs
+        self._replay_unfinished = agent.replay_unfinished
+        self._relabelled_share = 1 - 1 / (agent.her_goals + 1) if agent.her else 0
+        self._rng = np.random.default_rng(config.seed)
+        self._steps = 0
+        # One round more than asked for, since the oldest is dropped whole when the next begins.
+        self._rounds = math.ceil(agent.buffer_size / (self._length * self._width)) + 1
+        action_size = math.prod(env.action_space.shape or ())
+        # Zeros take no memory until they are written.
+        self._rows, self._actions, self._achieved = self._arrays = [
+            np.zeros((self._rounds, self._length + 1, self._width, size), np.float32)
+            for size in (task.layout.size, action_size, 3)
+        ]
+        self._signs = None
+        if agent.mirror:
+            choices = [(1, -1) if axis in task.mirror_axes else (1,) for axis in "xyz"]
+            flips = np.array([(*signs, 1) for signs in product(*choices)], np.float32)
+            self._signs = flips[:, env.features.axis.astype(int)], flips[:, :action_size]
+
+    def add(self, transition: Transition) -> None:
+        round_number, step = divmod(self._steps, self._length)
+        slot = round_number % self._rounds
+        self._rows[slot, step], self._rows[slot, step + 1] = transition.before, transition.after
+        self._actions[slot, step] = transition.actions
+        self._achieved[slot, step] = transition.achieved
+        self._steps += 1
+
+    def draw(self, batches: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Relabelled raw transitions: rows (batches, 2, size, D), actions and rewards."""
+        length, width, layout = self._length, self._width, self._task.layout
+        finished = self._steps // length
+        oldest = max(0, finished + 1 - self._rounds) * length
+        end = self._steps if self._replay_unfinished or not finished else finished * length
+        picks = self._rng.integers(oldest * width, end * width, (batches, size))
+        time, simulation = np.divmod(picks, width)
+        round_number = time // length
+        # Flat positions in the arrays, whose rounds have room for the last observation too.
+        at = ((time + round_number) % (self._rounds * (length + 1))) * width + simulation
+        stored_rows, stored_actions, achieved = (a.reshape(-1, a.shape[-1]) for a in self._arrays)
+        rows = stored_rows.take(np.stack([at, at + width], axis=1), axis=0)
+
+        first = slice(int(self._relabelled_share * size))
+        steps_left = np.minimum((round_number[:, first] + 1) * length, end) - time[:, first]
+        later = at[:, first] + width * (self._rng.random(steps_left.shape) * steps_left).astype(int)
+        rows[:, :, first, layout.goal] = achieved.take(later, axis=0)[:, None]
+        distance = goal_distance(achieved.take(at, axis=0), rows[:, 0, :, layout.goal])
+        rewards = self._task.reward(distance).astype(np.float32)
+        return rows, stored_actions.take(at, axis=0), rewards[..., None]
+
+    def batches(self, count: int, size: int) -> Iterator[Batch]:
+        at_once = max(1, SAMPLED_VALUES // (size * self._task.layout.size))
+        for done in range(0, count, at_once):
+            rows, actions, rewards = self.draw(min(at_once, count - done), size)
+            features = self._features(rows.reshape(-1, rows.shape[-1]), np.matmul)
+            features = features.reshape(*rows.shape[:-1], -1)
+            if self._signs:
+                reflection = self._rng.integers(len(self._signs[0]), size=actions.shape[:2])
+                features *= self._signs[0].take(reflection, axis=0)[:, None]
+                actions *= self._signs[1].take(reflection, axis=0)
+            yield from map(Batch, features, actions, rewards)
+
+    def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:
+        """The method that SB3's own `train` calls."""
+        batch = next(self.batches(1, batch_size))
+        features, actions, rewards = (torch.from_numpy(a).to(self._device) for a in batch)
+        never_done = torch.zeros_like(rewards)
+        return ReplayBufferSamples(features[0], actions, features[1], never_done, rewards)
+
+    def state(self) -> dict[str, Any]:
+        used = math.ceil(self._steps / self._length)
+        arrays = [array[:used] for array in self._arrays]
+        return {"steps": self._steps, "arrays": arrays, "rng": self._rng.bit_generator.state}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._steps, self._rng.bit_generator.state = state["steps"], state["rng"]
+        for array, stored in zip(self._arrays, state["arrays"], strict=True):
+            array[: len(stored)] = stored

@@ -1,0 +1,197 @@
+"""One SAC update on flat parameters: one pass back, one optimiser step.
+
+The maths is SB3's, except that the actor's loss sees the critics from before their step.
+"""
+
+import math
+from typing import Any
+
+import torch
+from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
+from torch import Tensor
+from torch.optim.adam import adam
+
+from reacher.config import Config
+from reacher.learn.replay import Batch
+from reacher.learn.stacked import Backward, Forward, Layer, adopt, layer_views, parameter_count
+
+SQUASH_EPSILON = 1e-6
+"""What SB3 adds inside the logarithm of the tanh correction."""
+
+
+class SacUpdate:
+    """Takes over the parameters of an SB3 policy, which goes on seeing them."""
+
+    def __init__(self, policy: SACPolicy, config: Config) -> None:
+        self.agent = agent = config.agent
+        size, features, actions = agent.batch_size, policy.actor.features_dim, policy.actor.mu.out_features
+        self._shapes = (
+            (1, [features, *agent.hidden, 2 * actions]),
+            (2, [features + actions, *agent.hidden, 1]),
+        )
+        self._counts = [parameter_count(*shape) for shape in self._shapes]
+        self.weights, self.gradient, self._momentum, self._variance = torch.zeros(
+            4, sum(self._counts) + 1, device=policy.device
+        )
+        self._adam_steps = self.weights.new_zeros(())
+        actor, critics, self.log_alpha = self.unflatten(self.weights)
+        actor_gradient, critic_gradient, self._log_alpha_gradient = self.unflatten(self.gradient)
+        self._actor_weights, self._critic_weights, _ = self.weights.split([*self._counts, 1])
+        self._target_weights = torch.zeros_like(self._critic_weights)
+        targets = layer_views(self._target_weights, *self._shapes[1])
+        self.log_alpha.fill_(math.log(agent.initial_alpha))
+        _adopt_policy(policy, actor, critics, targets)
+        self._average = self._actor_weights.clone()
+
+        self._lowest_return = -1 / (1 - agent.gamma) if config.env.reward == "sparse" else None
+        self._target_entropy = -float(actions)
+        self._acting = Forward(actor, config.train.simulations)
+        # The actor sees [states, next states]; the critics [replayed actions, the actor's own].
+        self._actor, self._critics = Forward(actor, 2 * size), Forward(critics, 2 * size)
+        self._targets = Forward(targets, size)
+        self._actor_back = Backward(self._actor, actor_gradient, size, size)
+        self._critics_back = Backward(self._critics, critic_gradient, 2 * size, size)
+        self._features = self._actor.inputs.view(2, size, features)
+        critic_inputs = self._critics.inputs.view(2, size, -1)
+        self._critic_states, critic_actions = critic_inputs.split([features, actions], 2)
+        self._replayed_actions, self._own_actions = critic_actions
+        self._next_states, self._next_actions = self._targets.inputs.split([features, actions], 1)
+        self._q_replayed, self._q_own = self._critics.outputs.split(size, 1)
+        self._d_replayed, self._d_own = self._critics_back.output_gradient.split(size, 1)
+        self._d_own.fill_(-0.5 / size)  # Stays so if the critics are averaged.
+        self._d_first_layer = self._critics_back.first_layer_gradient[:, size:]
+        self._action_weights = critics[0][0][..., features:]
+        self._mean, self._raw_log_std = self._actor.outputs.view(2, size, -1).split(actions, 2)
+        self._d_mean, self._d_log_std = self._actor_back.output_gradient[0].split(actions, 1)
+
+    def unflatten(self, flat: Tensor) -> tuple[list[Layer], list[Layer], Tensor]:
+        """The actor's layers, the critics' layers and log alpha, in a vector like `weights`."""
+        actor, critics, log_alpha = flat.split([*self._counts, 1])
+        actor_shape, critic_shape = self._shapes
+        return layer_views(actor, *actor_shape), layer_views(critics, *critic_shape), log_alpha[0]
+
+    def act(self, features: Tensor) -> Tensor:
+        """A stochastic action for each simulation."""
+        self._acting.inputs.copy_(features)
+        self._acting()
+        mean, log_std = self._acting.outputs[0].chunk(2, 1)
+        std = log_std.clamp(LOG_STD_MIN, LOG_STD_MAX).exp_()
+        return torch.addcmul(mean, std, torch.randn_like(std)).tanh_()
+
+    def __call__(self, batch: Batch) -> None:
+        self.compute_gradient(batch, torch.randn_like(self._mean))
+        self.apply_gradient()
+
+    def compute_gradient(self, batch: Batch, noise: Tensor) -> None:
+        """Fill `gradient`. `noise` is standard normal, for the states and the next states."""
+        size = self.agent.batch_size
+        self._features.copy_(torch.from_numpy(batch.features))
+        self._actor()
+        log_std = self._raw_log_std.clamp(LOG_STD_MIN, LOG_STD_MAX)
+        jitter = log_std.exp().mul_(noise)
+        actions = (self._mean + jitter).tanh_()
+        slope = 1 - actions.square()
+        safe_slope = slope + SQUASH_EPSILON
+        surprise = torch.addcmul(log_std, noise, noise, value=0.5).add_(safe_slope.log())
+        log_probs = surprise.add_(math.log(math.tau) / 2).sum(2, keepdim=True).neg_()
+        alpha = self.log_alpha.exp()
+
+        self._next_states.copy_(self._features[1])
+        self._next_actions.copy_(actions[1])
+        target = self._target(torch.from_numpy(batch.rewards), alpha, log_probs[1])
+
+        self._critic_states.copy_(self._features[0])
+        self._replayed_actions.copy_(torch.from_numpy(batch.actions))
+        self._own_actions.copy_(actions[0])
+        self._critics()
+        torch.sub(self._q_replayed, target, out=self._d_replayed).div_(size)
+        if self.agent.critic_reduction == "min":
+            first_is_lower = self._q_own[0] <= self._q_own[1]
+            torch.mul(torch.stack([first_is_lower, ~first_is_lower]), -1 / size, out=self._d_own)
+        self._critics_back()
+
+        weight = alpha / size
+        d_action = torch.bmm(self._d_first_layer, self._action_weights).sum(0)
+        d_action.addcdiv_(actions[0] * weight, safe_slope[0], value=2)
+        torch.mul(d_action, slope[0], out=self._d_mean)
+        unclamped = log_std[0] == self._raw_log_std[0]
+        torch.mul((self._d_mean * jitter[0]).sub_(weight), unclamped, out=self._d_log_std)
+        self._actor_back()
+
+        self._log_probs = log_probs[0]
+        torch.add(self._log_probs.mean(), self._target_entropy, out=self._log_alpha_gradient).neg_()
+
+    def _target(self, rewards: Tensor, alpha: Tensor, next_log_probs: Tensor) -> Tensor:
+        self._targets()
+        value = self._combine(self._targets.outputs)
+        if self.agent.entropy_in_target:
+            value.addcmul_(next_log_probs, alpha, value=-1)
+        target = rewards.to(value.device).add(value, alpha=self.agent.gamma)
+        return target.clamp_(self._lowest_return, 0) if self.agent.clip_target else target
+
+    def _combine(self, q: Tensor) -> Tensor:
+        return q.amin(0) if self.agent.critic_reduction == "min" else q.mean(0)
+
+    def apply_gradient(self) -> None:
+        # The function behind torch.optim.Adam; making that class would import the compiler.
+        adam(
+            [self.weights],
+            [self.gradient],
+            [self._momentum],
+            [self._variance],
+            [],
+            [self._adam_steps],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.agent.learning_rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        self._target_weights.lerp_(self._critic_weights, self.agent.tau)
+        if self.agent.average_updates > 1:
+            share = 1 / min(self.agent.average_updates, self._adam_steps.item())
+            self._average.lerp_(self._actor_weights, share)
+
+    def losses(self) -> dict[str, float]:
+        """Those of the last batch, under SB3's names."""
+        alpha = self.log_alpha.exp()
+        return {
+            "actor_loss": (alpha * self._log_probs - self._combine(self._q_own)).mean().item(),
+            "critic_loss": self._d_replayed.square().sum().item() * self.agent.batch_size / 2,
+            "ent_coef": alpha.item(),
+        }
+
+    def use_average(self) -> None:
+        if self.agent.average_updates > 1 and self._adam_steps > 0:
+            self._actor_weights.copy_(self._average)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """What the policy's own `state_dict` lacks."""
+        return {
+            "log_alpha": self.log_alpha,
+            "momentum": self._momentum,
+            "variance": self._variance,
+            "steps": self._adam_steps,
+            "average": self._average,
+        }
+
+    def load_state_dict(self, state: dict[str, Tensor], **_: Any) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(state[name])
+
+
+def _adopt_policy(
+    policy: SACPolicy, actor: list[Layer], critics: list[Layer], targets: list[Layer]
+) -> None:
+    *hidden, (head_weight, head_bias) = ((weight[0], bias[0, 0]) for weight, bias in actor)
+    heads = zip(head_weight.chunk(2), head_bias.chunk(2), strict=True)
+    modules = [*policy.actor.latent_pi[::2], policy.actor.mu, policy.actor.log_std]
+    for module, views in zip(modules, [*hidden, *heads], strict=True):
+        adopt(module, *views)
+    for critic, layers in ((policy.critic, critics), (policy.critic_target, targets)):
+        for index, network in enumerate(critic.q_networks):
+            for module, (weight, bias) in zip(list(network.children())[::2], layers, strict=True):
+                adopt(module, weight[index], bias[index, 0])

@@ -1,0 +1,174 @@
+"""One stretch of training: SB3's `learn` loop, with logging and checkpoints between rollouts."""
+
+import contextlib
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from reacher.config import Config
+from reacher.errors import InputError, Interrupted, ReacherError
+from reacher.evaluate.episodes import Trial
+from reacher.learn.algorithms import activation, build_model, current_policy
+from reacher.learn.off_policy import Overlapped
+from reacher.learn.progress import Curve
+from reacher.learn.sac import FastSAC
+from reacher.learn.snapshot import restore_snapshot, take_snapshot
+from reacher.learn.vec_env import TrainingEnv
+from reacher.policy import Features, Policy, build_features
+from reacher.runs import Run
+from reacher.runs.checkpoint import save_checkpoint
+from reacher.runs.folder import CHECKPOINT
+from reacher.runs.writer import RunWriter
+from reacher.sim.tasks import make_task
+from reacher.threads import one_blas_thread
+
+CHECKPOINT_SHARE = 0.02
+"""Checkpoints are spaced out so that they take at most this share of the time."""
+DIVERGED = "training went NaN; try a lower agent.learning_rate"
+
+
+@dataclass
+class Oversight:
+    """How the caller watches and stops training."""
+
+    on_progress: Callable[[int, int, float | None], None] | None
+    stop_requested: Callable[[], bool]
+    monitors: list[Trial]
+
+
+class Session(BaseCallback):
+    """Builds the model, fresh, from a parent's policy or from a checkpoint. Writes nothing yet."""
+
+    def __init__(
+        self, config: Config, threads: int, parent: Policy | None, checkpoint: dict[str, Any] | None
+    ) -> None:
+        super().__init__()
+        if config.train.device == "cuda" and not torch.cuda.is_available():
+            raise InputError(
+                f"train.device is cuda, but torch {torch.__version__} finds no CUDA device; "
+                "set train.device=cpu"
+            )
+        self.config, self._threads, self._checkpoint = config, threads, checkpoint
+        task = make_task(config.env)
+        features = parent.features if parent else build_features(task, config.agent.features)
+        if checkpoint:
+            features = Features(**checkpoint["features"])
+        self.env = TrainingEnv(task, features, config, threads)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            self.model = build_model(self.env, config)
+        if parent:
+            self._start_from(parent)
+        if checkpoint:
+            restore_snapshot(self.model, self.env, checkpoint["snapshot"])
+
+    def _start_from(self, parent: Policy) -> None:
+        own = {name: tuple(t.shape) for name, t in self.model.policy.state_dict().items()}
+        given = {name: array.shape for name, array in parent.tensors.items()}
+        if own != given or parent.architecture.activation != activation(self.config):
+            raise InputError(
+                "--from needs networks that the config can describe: SB3's default activation "
+                "and number of critics, and agent.hidden for both actor and critics"
+            )
+        self.model.policy.load_state_dict({k: torch.tensor(a) for k, a in parent.tensors.items()})
+
+    def run(self, writer: RunWriter, oversight: Oversight) -> Run:
+        self._writer, self._oversight = writer, oversight
+        self._curve = Curve(self.config, writer.path, oversight.monitors, self._threads)
+        if self._checkpoint:
+            self._curve.restore(self._checkpoint["curve"])
+            self._checkpoint = None
+        self.model.set_logger(self._curve.logger)
+        if isinstance(self.model, Overlapped):
+            self.model.explore_at_random = writer.record.parent is None
+        self._next_save = time.monotonic() + self.config.train.checkpoint_seconds
+        try:
+            self._learn()
+            return self._finish()
+        finally:
+            self._curve.logger.close()
+            self.env.close()
+
+    def _learn(self) -> None:
+        remaining = self.config.train.steps - self.model.num_timesteps
+        never: Any = None
+        try:
+            self.model.learn(remaining, self, log_interval=never, reset_num_timesteps=False)
+        except (ValueError, ReacherError):
+            self._policy()  # NaN weights surface in torch's checks, or as NaN actions.
+            raise
+
+    def _finish(self) -> Run:
+        # Saved before the last updates, which a longer run would make during its next step.
+        self._save()
+        if isinstance(self.model, Overlapped):
+            self.model.catch_up()
+        if isinstance(self.model, FastSAC):
+            self.model.update.use_average()
+        self._log()
+        steps, seconds = self.model.num_timesteps, self._curve.seconds
+        return self._writer.finish(self._policy(), self._curve.rows, steps=steps, seconds=seconds)
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        every = self.config.train.log_every
+        if self.model.num_timesteps // every > self._curve.logged_steps // every:
+            self._log()
+        stopping = self._oversight.stop_requested()
+        if stopping or time.monotonic() >= self._next_save:
+            self._save()
+        if stopping:
+            raise Interrupted(
+                f"stopped at step {self.model.num_timesteps:,}, with a checkpoint. Go on with:\n"
+                f"{self._writer.run.resume_command}"
+            )
+
+    def _policy(self) -> Policy:
+        policy = current_policy(self.model, self.env, self.config)
+        if not all(np.isfinite(array).all() for array in policy.tensors.values()):
+            raise ReacherError(DIVERGED)
+        return policy
+
+    def _log(self) -> None:
+        if isinstance(self.model, FastSAC):
+            self.model.record_losses()
+        losses = [v for name, v in self.logger.name_to_value.items() if name.endswith("loss")]
+        if not np.isfinite(losses).all():
+            raise ReacherError(DIVERGED)
+        steps = self.model.num_timesteps
+        self._curve.log(steps, self.env, self._policy())
+        if report := self._oversight.on_progress:
+            report(steps, max(steps, self.config.train.steps), self._curve.success_rate)
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        self._policy()  # A diverged model must not replace the last sound checkpoint.
+        state = {
+            "config": self.config.model_dump(mode="json"),
+            "features": self.env.features.arrays(),
+            "curve": self._curve.state(),
+            "snapshot": take_snapshot(self.model, self.env),
+        }
+        save_checkpoint(self._writer.path / CHECKPOINT, state)
+        self._writer.write_progress(self._curve.rows)
+        self._writer.update(steps=self.model.num_timesteps, seconds=self._curve.seconds)
+        cost = time.monotonic() - started
+        pause = max(self.config.train.checkpoint_seconds, cost / CHECKPOINT_SHARE)
+        self._next_save = time.monotonic() + pause
+
+
+def thread_limit(config: Config) -> contextlib.ExitStack:
+    """Hold torch and NumPy to their share of the threads, and give back what they had."""
+    stack = contextlib.ExitStack()
+    stack.callback(torch.set_num_threads, torch.get_num_threads())
+    torch.set_num_threads(config.train.learner_threads)
+    stack.enter_context(one_blas_thread())
+    return stack

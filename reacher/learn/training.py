@@ -1,0 +1,193 @@
+"""`train`: check the request, claim the run folder, and see the run through."""
+
+import contextlib
+import importlib.util
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from reacher.config import Config, Overrides, load_config
+from reacher.config.loading import differences
+from reacher.config.values import validated
+from reacher.errors import InputError, Interrupted, ReacherError
+from reacher.evaluate.episodes import Trial
+from reacher.evaluate.subjects import require_same_interface, task_for_test
+from reacher.files import PathLike
+from reacher.policy import Policy
+from reacher.runs import Run, finished_run, open_run
+from reacher.runs.checkpoint import load_checkpoint
+from reacher.runs.folder import CHECKPOINT, CONFIG
+from reacher.runs.writer import (
+    RunWriter,
+    fresh_folder,
+    is_vacant,
+    locked,
+    new_record,
+    require_vacant,
+)
+from reacher.sim.streams import Purpose, Stream
+from reacher.sim.tasks import make_task
+from reacher.threads import thread_budget
+
+OnTrainingProgress = Callable[[int, int, float | None], None]
+"""Called with the steps done, the total, and the latest success rate in training."""
+_NETWORK_KEYS = ("agent.algorithm", "agent.features", "agent.hidden", "agent.skip_blocked_fingers")
+
+
+def train(
+    config: Config | PathLike | None = None,
+    *,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    overrides: Overrides | None = None,
+    resume: bool = False,
+    parent: Run | PathLike | None = None,
+    threads: int | None = None,
+    on_progress: OnTrainingProgress | None = None,
+) -> Run:
+    """Train a policy, and return its finished run.
+
+    Args:
+        config: A shipped config's name, a YAML path or a `Config`. None: the settings of the
+            resumed run or of the parent, or else `reach`.
+        out: A new or empty folder. None: a new folder under `runs/`.
+        overrides: Settings such as `{"train.steps": 2000}` or `["train.steps=2000"]`.
+        resume: Go on with the run in `out`. Only `train.steps` may change, and only grow.
+            If nothing is there yet and a config is given, start it.
+        parent: A finished run whose weights to start from.
+        threads: For physics and networks together. None: every core. The results do not
+            depend on it.
+
+    Raises:
+        Interrupted: On Ctrl-C or SIGTERM, once a checkpoint is saved.
+    """
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run to go on with")
+    path = None if out is None else Path(out)
+    if resume and path and not is_vacant(path):
+        open_run(path)  # Only a run may get a lock file.
+        with locked(path):
+            return _resume(open_run(path), config, overrides, seed, threads, on_progress)
+    if resume and path and config is None:
+        if not (path / CONFIG).exists():
+            raise InputError(f"{path} holds no run to resume; name a CONFIG to start one there")
+        config = path / CONFIG
+
+    source = None if parent is None else finished_run(parent)
+    resolved = load_config(config or (source.config if source else "reach"), overrides, seed)
+    check_config(resolved)
+    threads = thread_budget(threads)
+    if path:
+        require_vacant(path)
+    weights = _parent_policy(source, resolved) if source else None
+    if weights or resolved.train.device != "cpu":
+        from reacher.learn.session import Session
+
+        Session(resolved, threads, weights, None)  # Refuses what only torch can judge.
+    record = new_record(parent=str(source.path.resolve()) if source else None)
+    named = Path(config).stem if isinstance(config, str | Path) else resolved.env.task
+    path = path or fresh_folder(named)
+    with locked(path):
+        require_vacant(path)
+        return _see_through(RunWriter(path, record), resolved, threads, weights, None, on_progress)
+
+
+def check_config(config: Config) -> list[Trial]:
+    """Refuse what cannot be trained. Returns the trials that `train.eval_regions` asks for."""
+    make_task(config.env)
+    if config.train.tensorboard and not importlib.util.find_spec("tensorboard"):
+        raise InputError("train.tensorboard needs an extra: pip install '.[tensorboard]'")
+    stream = Stream(Purpose.MONITORING, config.seed)
+    tasks = (task_for_test(config.env, {"env.region": r}, True) for r in config.train.eval_regions)
+    return [Trial(task, stream, config.train.eval_episodes) for task in tasks]
+
+
+def _parent_policy(parent: Run, config: Config) -> Policy:
+    require_same_interface(parent.config.env, config.env)
+    changed = differences(parent.config, config)
+    for key in _NETWORK_KEYS:
+        if key in changed:
+            raise InputError(f"--from keeps the networks of {parent.path}, but {changed[key]}")
+    return parent.policy()
+
+
+def _resume(
+    run: Run,
+    config: Config | PathLike | None,
+    overrides: Overrides | None,
+    seed: int | None,
+    threads: int | None,
+    on_progress: OnTrainingProgress | None,
+) -> Run:
+    if run.record.imported:
+        raise InputError(f"{run.path} was imported, so it cannot resume; train on with --from")
+    stored = run.config
+    resolved = load_config(config or stored, overrides, seed)
+    _require_same_settings(stored, resolved, run)
+    if run.finished:
+        run.verify()
+        if resolved == stored:
+            return run
+    checkpoint = None
+    if (run.path / CHECKPOINT).exists():
+        checkpoint = load_checkpoint(run.path / CHECKPOINT)
+        _require_same_settings(validated(Config, checkpoint["config"]), resolved, run)
+    parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
+    weights = parent and _parent_policy(parent, resolved)
+    check_config(resolved)
+    writer = RunWriter(run.path, run.record)
+    return _see_through(writer, resolved, thread_budget(threads), weights, checkpoint, on_progress)
+
+
+def _require_same_settings(stored: Config, asked: Config, run: Run) -> None:
+    changed = differences(stored, asked)
+    if asked.train.steps > stored.train.steps:
+        del changed["train.steps"]
+    if changed:
+        raise InputError(
+            f"{run.path} can only resume with the same settings or a larger train.steps, but "
+            f"{'; '.join(changed.values())}. To train on with new settings, use --from"
+        )
+
+
+def _see_through(
+    writer: RunWriter,
+    config: Config,
+    threads: int,
+    parent: Policy | None,
+    checkpoint: dict[str, Any] | None,
+    on_progress: OnTrainingProgress | None,
+) -> Run:
+    with _signals_deferred() as signalled:
+        if not checkpoint:
+            writer.begin(config)  # Before the slow import, so that even an early kill can resume.
+        from reacher.learn.session import Oversight, Session, thread_limit
+
+        with thread_limit(config):
+            session = Session(config, threads, parent, checkpoint)
+            if checkpoint:
+                writer.begin(config)
+            try:
+                return session.run(
+                    writer, Oversight(on_progress, signalled.is_set, check_config(config))
+                )
+            except ReacherError as error:
+                writer.update(status="failed", error=str(error))
+                raise
+            except Interrupted:
+                writer.update(status="interrupted")
+                raise
+
+
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into a flag, so that training stops where it can be saved."""
+    signalled = threading.Event()
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                previous = signal.signal(number, lambda *_: signalled.set())
+                stack.callback(signal.signal, number, previous)
+        yield signalled

@@ -1,0 +1,92 @@
+"""Goal regions: their sizes as people type them, and the boxes that they fill. All in metres."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from reacher.errors import InputError
+
+Point = tuple[float, float, float]
+MAX_WIDTH = 3.0
+
+
+@dataclass(frozen=True)
+class Region:
+    """Full widths along x, y and z. A flat region has no height."""
+
+    x: float
+    y: float
+    z: float = 0.0
+
+    @classmethod
+    def parse(cls, value: Any) -> Self:
+        """Read `0.6x1.1x0.6`, `0.3 × 0.3`, or a sequence of two or three widths."""
+        if isinstance(value, cls):
+            return value
+        parts = re.split(r"[x×*]", value.lower()) if isinstance(value, str) else value
+        try:
+            widths = [float(str(p).strip().removesuffix("m").replace(",", ".")) for p in parts]
+            region = cls(*widths)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{value!r} is not a region; give widths in metres, as 0.6x1.1x0.6 or 0.3x0.3"
+            ) from None
+        if not (region.x > 0 and region.y > 0 and region.z >= 0):
+            raise InputError(f"region {value!r} needs positive widths, as in 0.6x1.1x0.6")
+        if max(widths) > MAX_WIDTH:
+            raise InputError(
+                f"region {value!r} is wider than {MAX_WIDTH:g} m; sizes are in metres, "
+                "so 60 cm is 0.6"
+            )
+        return region
+
+    @property
+    def flat(self) -> bool:
+        return self.z == 0
+
+    def __str__(self) -> str:
+        widths = (self.x, self.y) if self.flat else (self.x, self.y, self.z)
+        return "x".join(np.format_float_positional(width, trim="-") for width in widths)
+
+    def around(self, centre: Point) -> "Box":
+        half = np.array([self.x, self.y, self.z]) / 2
+        return Box(centre - half, centre + half)
+
+    def above(self, base: Point) -> "Box":
+        """The box whose bottom face is centred on `base`."""
+        return self.around((base[0], base[1], base[2] + self.z / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """An axis-aligned box in the world frame: x ahead of the robot, y to its left, z up."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        return self.low + (self.high - self.low) * rng.random(3)
+
+    def has_buried(self, tolerance: float) -> bool:
+        deepest = np.clip([*(TABLE.low + TABLE.high)[:2] / 2, 0], self.low, self.high)
+        return bool(buried(deepest[None], tolerance)[0])
+
+    def __str__(self) -> str:
+        spans = (
+            f"{axis} {low:.3f}" if low == high else f"{axis} {low:.3f} to {high:.3f}"
+            for axis, low, high in zip("xyz", self.low, self.high, strict=True)
+        )
+        return f"{', '.join(spans)} m"
+
+
+TABLE_TOP = 0.4
+TABLE = Region(0.5, 0.7, TABLE_TOP).above((1.3, 0.75, 0.0))
+
+
+def buried(goals: np.ndarray, tolerance: float) -> np.ndarray:
+    """Which goals lie deeper inside the table than the tolerance, so that nothing can hit them."""
+    # The underside stands on the floor, so only the top and the four sides give access.
+    depths = np.hstack([TABLE.high - goals, (goals - TABLE.low)[:, :2]])
+    return depths.min(axis=1) > tolerance

@@ -1,0 +1,132 @@
+"""The run format, and reading a run with its files checked."""
+
+import csv
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import AwareDatetime, BaseModel
+
+from reacher.config import Config, load_config
+from reacher.config.values import validated
+from reacher.errors import InputError, command_line
+from reacher.files import PathLike, read_text
+from reacher.policy import Policy
+
+FORMAT = 1
+RECORD = "run.json"
+CONFIG = "config.yaml"
+POLICY = "policy.safetensors"
+PROGRESS = "progress.csv"
+CHECKPOINT = "checkpoint.safetensors"
+MAX_RECORD_CHARACTERS = 50_000_000
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class RunRecord(BaseModel):
+    """The content of run.json."""
+
+    format: int = FORMAT
+    status: Literal["training", "interrupted", "failed", "finished"] = "training"
+    steps: int = 0
+    seconds: float = 0.0
+    updated: AwareDatetime
+    command: str
+    versions: dict[str, str]
+    parent: str | None = None
+    """The run whose weights this one started from."""
+    imported: str | None = None
+    """The SB3 model that this run was made from."""
+    error: str | None = None
+    checksums: dict[str, str] = {}
+    """SHA-256 of the files of a finished run."""
+
+
+def checksum(name: str, content: bytes) -> str:
+    """Text that only had its line ends or byte-order mark changed, as by git, still matches."""
+    if name != POLICY:
+        content = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_record(path: Path, model: type[Record]) -> Record:
+    """Read a JSON file that carries a format version."""
+    text = read_text(path, MAX_RECORD_CHARACTERS)
+    try:
+        values = json.loads(text)
+        newer = values["format"] > FORMAT
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{path} is damaged: it is not the JSON that reacher wrote") from None
+    if newer:
+        raise InputError(
+            f"{path} has format {values['format']}, and this reacher reads up to format {FORMAT}; "
+            "upgrade reacher"
+        )
+    return validated(model, values, f"{path} is damaged")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder, finished or not."""
+
+    path: Path
+    record: RunRecord
+
+    @property
+    def finished(self) -> bool:
+        return self.record.status == "finished"
+
+    @property
+    def resume_command(self) -> str:
+        return command_line("train", "--resume", "--out", self.path)
+
+    @property
+    def config(self) -> Config:
+        self._read(CONFIG)
+        return load_config(self.path / CONFIG)
+
+    def policy(self) -> Policy:
+        self.require_finished()
+        return Policy.from_bytes(self._read(POLICY))
+
+    def progress(self) -> list[dict[str, Any]]:
+        """The rows of progress.csv, with None for empty cells."""
+        rows = csv.DictReader(self._read(PROGRESS).decode("utf-8-sig").splitlines())
+        return [{key: float(cell) if cell else None for key, cell in row.items()} for row in rows]
+
+    def require_finished(self) -> None:
+        if self.record.status == "failed":
+            raise InputError(f"{self.path} failed in training ({self.record.error})")
+        if not self.finished:
+            raise InputError(
+                f"{self.path} is not finished ({self.record.status}); "
+                f"if nothing is training it, go on with: {self.resume_command}"
+            )
+
+    def verify(self) -> None:
+        """Refuse a run that is unfinished, or that has a missing or changed file."""
+        self.require_finished()
+        for name in (CONFIG, POLICY, PROGRESS):
+            self._read(name)
+
+    def _read(self, name: str) -> bytes:
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.path} is damaged: {name}: {error.strerror}") from None
+        if self.finished and checksum(name, content) != self.record.checksums.get(name):
+            hint = "; restore it, and use --set to change settings" if name == CONFIG else ""
+            raise InputError(f"{self.path} is damaged: {name} was edited or cut off{hint}")
+        return content
+
+
+def open_run(path: PathLike) -> Run:
+    """Open a run folder, finished or not."""
+    path = Path(path)
+    if not (path / RECORD).exists():
+        cause = f"it has no {RECORD}" if path.is_dir() else "there is no such folder"
+        raise InputError(f"{path} is not a run: {cause}; `reacher runs` lists the runs")
+    return Run(path, read_record(path / RECORD, RunRecord))

@@ -1,0 +1,78 @@
+"""Finding runs."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reacher.errors import InputError
+from reacher.files import PathLike
+from reacher.policy import Policy
+from reacher.runs.folder import RECORD, Run, open_run
+from reacher.sim.tasks import make_task
+
+RUNS = Path("runs")
+STUDY_FILE = "study.json"
+
+
+def _run_folders(root: PathLike) -> Iterator[Path]:
+    """The runs under `root`, at any depth. A study's cells are left to the study."""
+    for folder, subfolders, files in os.walk(root):
+        if RECORD in files or STUDY_FILE in files:
+            subfolders.clear()
+        if RECORD in files:
+            yield Path(folder)
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    try:
+        run = open_run(path)
+        if run.finished:
+            run.verify()
+        config = run.config
+        return {
+            "run": str(path),
+            "status": run.record.status,
+            "task": config.env.task,
+            "region": make_task(config.env).region_name,
+            "algorithm": config.agent.algorithm,
+            "seed": config.seed,
+            "steps": run.record.steps,
+            "seconds": run.record.seconds,
+            "updated": run.record.updated.isoformat(),
+        }
+    except InputError as error:
+        return {"run": str(path), "status": "unreadable", "error": str(error)}
+
+
+def list_runs(root: PathLike = RUNS) -> list[dict[str, Any]]:
+    """A summary of each run under `root`, oldest first."""
+    return sorted(map(_describe, _run_folders(root)), key=lambda row: row.get("updated", ""))
+
+
+def finished_run(run: Run | PathLike | None = None) -> Run:
+    """The given run, or else the newest finished one under `runs/`, with its files checked."""
+    if run is None:
+        run = _newest_finished()
+    opened = run if isinstance(run, Run) else open_run(run)
+    opened.verify()
+    return opened
+
+
+def _newest_finished() -> Run:
+    finished = []
+    for path in _run_folders(RUNS):
+        try:
+            run = open_run(path)
+        except InputError:
+            continue
+        if run.finished:
+            finished.append(run)
+    if not finished:
+        raise InputError(f"there is no finished run under {RUNS}/; name one, or run `reacher train`")
+    return max(finished, key=lambda run: run.record.updated)
+
+
+def load(run: Run | PathLike | None = None) -> Policy:
+    """A finished run's policy, with SB3's `predict`. Needs neither torch nor an environment."""
+    return finished_run(run).policy()

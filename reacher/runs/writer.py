@@ -1,0 +1,119 @@
+"""Writing a run: one process at a time, and in an order that a crash cannot spoil."""
+
+import csv
+import io
+import itertools
+import platform
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from reacher.config import Config, config_yaml
+from reacher.errors import InputError, command_line
+from reacher.files import PARTIAL_SUFFIX, write_atomically
+from reacher.policy import Policy
+from reacher.runs.folder import CONFIG, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
+from reacher.runs.listing import RUNS
+
+LOCK = ".lock"
+_PACKAGES = ("reacher", "mujoco", "gymnasium-robotics", "stable-baselines3", "torch", "numpy")
+PROGRESS_COLUMNS = ("steps", "seconds", "episodes", "reward", "success_rate", "hit_rate")
+
+
+def fresh_folder(name: str) -> Path:
+    """Make a folder under `runs/` that no other process has, even in the same second."""
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name[:100]}"
+    RUNS.mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        return path
+    raise AssertionError
+
+
+def is_vacant(path: Path) -> bool:
+    """Whether `path` holds nothing, or only what a start that was cut short left there."""
+    if not path.is_dir():
+        return not path.exists()
+    names = {entry.name for entry in path.iterdir() if entry.suffix != PARTIAL_SUFFIX}
+    return not names or (LOCK in names and names <= {LOCK, CONFIG})
+
+
+def require_vacant(path: Path) -> None:
+    if not is_vacant(path):
+        hint = " or go on with --resume" if (path / RECORD).exists() else ""
+        raise InputError(f"{path} exists and is never overwritten; choose another --out{hint}")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder` and keep other writers out. The lock ends with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another process is writing {folder}; wait for it, or stop it") from None
+    try:
+        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def new_record(**fields: Any) -> RunRecord:
+    through_cli = Path(sys.argv[0]).stem == "reacher" or Path(sys.argv[0]).parent.name == "reacher"
+    return RunRecord(
+        updated=datetime.now(UTC),
+        command=command_line(*sys.argv[1:]) if through_cli else "Python API",
+        versions={"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        **fields,
+    )
+
+
+class RunWriter:
+    """Use it inside `locked(path)`. run.json alone says that the other files are complete."""
+
+    def __init__(self, path: Path, record: RunRecord) -> None:
+        self.path, self.record = path, record
+
+    @property
+    def run(self) -> Run:
+        return Run(self.path, self.record)
+
+    def begin(self, config: Config) -> None:
+        if (self.path / RECORD).exists():
+            self.update(status="training", error=None, checksums={})
+        write_atomically(self.path / CONFIG, config_yaml(config))
+        self.update()
+
+    def update(self, **fields: Any) -> None:
+        record = self.record.model_copy(update={**fields, "updated": datetime.now(UTC)})
+        write_atomically(self.path / RECORD, record.model_dump_json(indent=2) + "\n")
+        self.record = record
+
+    def write_progress(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        text = io.StringIO()
+        columns = dict.fromkeys(itertools.chain(PROGRESS_COLUMNS, *rows))
+        table = csv.DictWriter(text, columns, lineterminator="\n")
+        table.writeheader()
+        table.writerows(rows)
+        write_atomically(self.path / PROGRESS, text.getvalue())
+
+    def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
+        write_atomically(self.path / POLICY, policy.to_bytes())
+        self.write_progress(rows)
+        names = (CONFIG, POLICY, PROGRESS)
+        checksums = {name: checksum(name, (self.path / name).read_bytes()) for name in names}
+        self.update(status="finished", checksums=checksums, **fields)
+        return self.run
