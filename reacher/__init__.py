@@ -1,0 +1,65 @@
+"""Train the Fetch arm to reach goals, and measure how success depends on what papers leave out.
+
+Importing this package registers the Gymnasium environments. Everything else loads on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from reacher.errors import InputError, Interrupted, ReacherError
+
+if TYPE_CHECKING:
+    from reacher.config import config_yaml, load_config, shipped_configs
+    from reacher.evaluation.paper_table import table
+    from reacher.evaluation.scoring import evaluate
+    from reacher.learn.importing import import_model
+    from reacher.learn.training import train
+    from reacher.reports.export import export
+    from reacher.reports.page import report
+    from reacher.reports.video import play
+    from reacher.runs import list_runs, load, open_run
+    from reacher.study.folder import open_study
+    from reacher.study.plan import plan_study
+    from reacher.study.sweeping import sweep
+
+_HOMES = {
+    "config_yaml": "config",
+    "evaluate": "evaluation.scoring",
+    "export": "reports.export",
+    "import_model": "learn.importing",
+    "list_runs": "runs",
+    "load": "runs",
+    "load_config": "config",
+    "open_run": "runs",
+    "open_study": "study.folder",
+    "plan_study": "study.plan",
+    "play": "reports.video",
+    "report": "reports.page",
+    "shipped_configs": "config",
+    "sweep": "study.sweeping",
+    "table": "evaluation.paper_table",
+    "train": "learn.training",
+}
+__all__ = ["InputError", "Interrupted", "ReacherError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'reacher' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"reacher.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+for _task in ("reach", "handover", "push"):
+    gymnasium.register(
+        f"reacher/{_task.title()}-v0",
+        entry_point="reacher.envs:FetchEnv",
+        vector_entry_point="reacher.envs:FetchVectorEnv",
+        max_episode_steps=50,
+        kwargs={"task": _task},
+    )

@@ -29,3 +29,14 @@ def command_line(*arguments: object) -> str:
     """A reacher command that is safe to paste into a shell."""
     words = (f"./{a}" if isinstance(a, Path) and str(a)[0] == "-" else str(a) for a in arguments)
     return shlex.join(["reacher", *words])
+
+
+def describe(error: BaseException) -> str:
+    """One line for the user on what went wrong."""
+    if isinstance(error, ReacherError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'the output'}: {error.strerror}"
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        return "out of memory; use smaller networks, buffers or batches"
+    return f"{type(error).__name__}: {error}"

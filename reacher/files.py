@@ -1,9 +1,14 @@
 """Bounded reads, and writes that leave either the old file or the whole new one."""
 
+import codecs
+import csv
 import os
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from reacher.errors import InputError
 
@@ -30,13 +35,15 @@ def partial_name(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well."""
     partial = partial_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
@@ -44,6 +51,29 @@ def write_atomically(path: Path, content: bytes | str) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def _as_text(cell: Any) -> Any:
+    """A leading quote keeps a spreadsheet from running a user's text as a formula."""
+    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if formula else cell
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Iterable[str] = ()) -> None:
+    """Write rows as they come. The columns default to the first row's keys."""
+    rows, columns = iter(rows), list(columns)
+    if not columns:
+        first = next(rows)
+        rows, columns = chain([first], rows), list(first)
+    with replacing(path) as file:
+        table = csv.writer(codecs.getwriter("utf-8")(file, "replace"), lineterminator="\n")
+        table.writerow(map(_as_text, columns))
+        table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
 
 
 def output_path(path: PathLike, suffixes: Collection[str], force: bool) -> Path:

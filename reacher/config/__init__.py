@@ -6,7 +6,6 @@ from reacher.config.loading import (
     load_config,
     parse_overrides,
     shipped_configs,
-    with_overrides,
 )
 from reacher.config.schema import ARM_JOINTS, AgentConfig, Config, EnvConfig, TrainConfig
 
@@ -21,5 +20,4 @@ __all__ = [
     "load_config",
     "parse_overrides",
     "shipped_configs",
-    "with_overrides",
 ]

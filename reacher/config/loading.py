@@ -58,17 +58,21 @@ def _assignment(text: str) -> tuple[str, Any]:
     return key, parse_yaml(value, f"--set {key}")
 
 
+def override_pairs(overrides: Overrides | None) -> list[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        return list(overrides.items())
+    texts = [overrides] if isinstance(overrides, str) else overrides or ()
+    return [_assignment(text) for text in texts]
+
+
 def parse_overrides(overrides: Overrides | None, **options: Any) -> dict[str, Any]:
     """Dotted settings from a mapping or `KEY=VALUE` texts, plus the `options` that are not None."""
-    if isinstance(overrides, Mapping):
-        pairs = list(overrides.items())
-    else:
-        texts = [overrides] if isinstance(overrides, str) else overrides or ()
-        pairs = [_assignment(text) for text in texts]
-    return dotted(pairs + [pair for pair in options.items() if pair[1] is not None])
+    given = [pair for pair in options.items() if pair[1] is not None]
+    return dotted(override_pairs(overrides) + given)
 
 
-def _read(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+def read_settings(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A config file's dotted settings, over those of the files that it extends."""
     if path.resolve() in (earlier.resolve() for earlier in chain):
         raise InputError(f"extends runs in a loop: {' -> '.join(map(str, (*chain, path)))}")
     if len(chain) > MAX_EXTENDS:
@@ -85,7 +89,7 @@ def _read(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
         parent = find_document(parents[0], SHIPPED, beside=path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return _read(parent, (*chain, path)) | settings
+    return read_settings(parent, (*chain, path)) | settings
 
 
 def _build(settings: Mapping[str, Any], base: Config | None = None) -> Config:
@@ -99,10 +103,6 @@ def _build(settings: Mapping[str, Any], base: Config | None = None) -> Config:
     return validated(Config, nested)
 
 
-def with_overrides(config: Config, overrides: Overrides | None) -> Config:
-    return _build(parse_overrides(overrides), config)
-
-
 def load_config(
     config: Config | PathLike = "reach", overrides: Overrides | None = None, seed: int | None = None
 ) -> Config:
@@ -110,12 +110,19 @@ def load_config(
     settings = parse_overrides(overrides, seed=seed)
     if isinstance(config, Config):
         return _build(settings, config)
-    return _build(_read(find_document(config, SHIPPED)) | settings)
+    return _build(read_settings(find_document(config, SHIPPED)) | settings)
 
 
 def flatten(config: Config) -> dict[str, Any]:
     """Every setting as plain data, by its dotted key."""
     return dotted(config.model_dump(mode="json").items())
+
+
+def setting(config: Config, key: str) -> Any:
+    """One setting as plain data."""
+    section, _, name = key.rpartition(".")
+    group = getattr(config, section) if section else config
+    return group.model_dump(mode="json", include={name})[name]
 
 
 def differences(before: Config, after: Config) -> dict[str, str]:

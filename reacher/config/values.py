@@ -77,6 +77,16 @@ SizeOrStock = Annotated[
 Sizes = Annotated[tuple[SizeOrStock, ...], BeforeValidator(_regions)]
 
 
+def folded_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for typed, value in given.items():
+        key = str(typed).strip().lower()
+        if key in values:
+            raise InputError(f"repeated key {key}; give it once")
+        values[key] = value
+    return values
+
+
 class Settings(BaseModel):
     """An immutable group of settings, whose keys may be in any letter case."""
 
@@ -87,14 +97,9 @@ class Settings(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        values: dict[str, Any] = {}
-        for typed, value in given.items():
-            key = str(typed).strip().lower()
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {typed}; {alternatives(key, cls.model_fields)}")
-            if key in values:
-                raise ValueError(f"repeated key {key}; give it once")
-            values[key] = value
+        values = folded_keys(given)
+        for key in values.keys() - cls.model_fields.keys():
+            raise ValueError(f"unknown key {key}; {alternatives(key, cls.model_fields)}")
         return values
 
 

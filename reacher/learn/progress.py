@@ -7,8 +7,8 @@ from typing import Any
 from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat
 
 from reacher.config import Config
-from reacher.evaluate.episodes import Trial, run_episodes
-from reacher.evaluate.results import Evaluation
+from reacher.evaluation.episodes import Trial, run_episodes
+from reacher.evaluation.results import Evaluation
 from reacher.learn.vec_env import TrainingEnv
 from reacher.policy import Policy
 

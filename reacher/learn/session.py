@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from reacher.config import Config
 from reacher.errors import InputError, Interrupted, ReacherError
-from reacher.evaluate.episodes import Trial
+from reacher.evaluation.episodes import Trial
 from reacher.learn.algorithms import activation, build_model, current_policy
 from reacher.learn.off_policy import Overlapped
 from reacher.learn.progress import Curve

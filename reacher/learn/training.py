@@ -12,8 +12,8 @@ from reacher.config import Config, Overrides, load_config
 from reacher.config.loading import differences
 from reacher.config.values import validated
 from reacher.errors import InputError, Interrupted, ReacherError
-from reacher.evaluate.episodes import Trial
-from reacher.evaluate.subjects import require_same_interface, task_for_test
+from reacher.evaluation.episodes import Trial
+from reacher.evaluation.subjects import require_same_interface, task_for_test
 from reacher.files import PathLike
 from reacher.policy import Policy
 from reacher.runs import Run, finished_run, open_run

@@ -1,9 +1,8 @@
 """Writing a run: one process at a time, and in an order that a crash cannot spoil."""
 
-import csv
-import io
 import itertools
 import platform
+import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from reacher.config import Config, config_yaml
 from reacher.errors import InputError, command_line
-from reacher.files import PARTIAL_SUFFIX, write_atomically
+from reacher.files import PARTIAL_SUFFIX, write_atomically, write_csv
 from reacher.policy import Policy
 from reacher.runs.folder import CONFIG, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
 from reacher.runs.listing import RUNS
@@ -65,14 +64,15 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(f"another process is writing {folder}; wait for it, or stop it") from None
     try:
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
+            (shutil.rmtree if leftover.is_dir() else Path.unlink)(leftover)
         yield
     finally:
         lock.release()
 
 
 def new_record(**fields: Any) -> RunRecord:
-    through_cli = Path(sys.argv[0]).stem == "reacher" or Path(sys.argv[0]).parent.name == "reacher"
+    program = Path(sys.argv[0])
+    through_cli = program.stem == "reacher" or program.parts[-2:] == ("reacher", "__main__.py")
     return RunRecord(
         updated=datetime.now(UTC),
         command=command_line(*sys.argv[1:]) if through_cli else "Python API",
@@ -103,12 +103,8 @@ class RunWriter:
         self.record = record
 
     def write_progress(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        text = io.StringIO()
         columns = dict.fromkeys(itertools.chain(PROGRESS_COLUMNS, *rows))
-        table = csv.DictWriter(text, columns, lineterminator="\n")
-        table.writeheader()
-        table.writerows(rows)
-        write_atomically(self.path / PROGRESS, text.getvalue())
+        write_csv(self.path / PROGRESS, rows, columns)
 
     def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
         write_atomically(self.path / POLICY, policy.to_bytes())

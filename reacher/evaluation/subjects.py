@@ -10,7 +10,7 @@ import numpy as np
 from reacher.config import EnvConfig
 from reacher.config.values import validated
 from reacher.errors import InputError
-from reacher.evaluate.episodes import Controller
+from reacher.evaluation.episodes import Controller
 from reacher.files import PathLike
 from reacher.policy import Policy
 from reacher.runs import Run, finished_run

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
-from reacher.evaluate.episodes import Trial, run_episodes
-from reacher.evaluate.goals_file import MAX_COORDINATE, read_goals
-from reacher.evaluate.results import Evaluation
-from reacher.evaluate.subjects import Evaluable, Subject, as_subject
+from reacher.evaluation.episodes import Trial, run_episodes
+from reacher.evaluation.goals_file import MAX_COORDINATE, read_goals
+from reacher.evaluation.results import Evaluation
+from reacher.evaluation.subjects import Evaluable, Subject, as_subject
 from reacher.files import PathLike
 from reacher.region import Region
 from reacher.sim.streams import Purpose, Stream

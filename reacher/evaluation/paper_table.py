@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
-from reacher.evaluate.episodes import Trial
-from reacher.evaluate.results import Evaluation
-from reacher.evaluate.scoring import OnProgress, run_trials
-from reacher.evaluate.subjects import Evaluable, Subject, as_subject
+from reacher.evaluation.episodes import Trial
+from reacher.evaluation.results import Evaluation
+from reacher.evaluation.scoring import OnProgress, run_trials
+from reacher.evaluation.subjects import Evaluable, Subject, as_subject
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task
 

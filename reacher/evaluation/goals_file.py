@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from reacher.errors import InputError
-from reacher.evaluate.episodes import MAX_EPISODES
+from reacher.evaluation.episodes import MAX_EPISODES
 from reacher.files import read_text
 
 MAX_CHARACTERS = 100_000_000

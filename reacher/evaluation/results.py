@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from reacher.evaluate.episodes import Columns, Trial
+from reacher.evaluation.episodes import Columns, Trial
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 

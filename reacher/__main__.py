@@ -1,0 +1,3 @@
+from reacher.cli import main
+
+main()

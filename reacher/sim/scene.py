@@ -1,0 +1,156 @@
+"""Draws a simulation, with its goal and goal region. Only this module needs OpenGL."""
+
+import importlib
+import os
+import subprocess
+import sys
+from functools import cache
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from reacher.errors import ReacherError
+from reacher.sim.model import build_spec
+from reacher.sim.simulator import Simulator
+
+WIDTH, HEIGHT = 560, 416
+_REGION_COLOUR = (0.0, 0.45, 0.7, 0.13)
+_EDGE_COLOUR = (0.0, 0.35, 0.6, 1.0)
+_GOAL_COLOUR = (0.9, 0.35, 0.0, 1.0)
+_TOLERANCE_COLOUR = (0.9, 0.6, 0.0, 0.25)
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def backend_works(backend: str) -> bool:
+    """Tried in another process, since a broken driver can crash the one that loads it."""
+    probe = "import mujoco; c = mujoco.GLContext(8, 8); c.make_current(); c.free()"
+    env = {k: v for k, v in os.environ.items() if k != "PYOPENGL_PLATFORM"} | {"MUJOCO_GL": backend}
+    return not subprocess.run([sys.executable, "-c", probe], env=env, capture_output=True).returncode
+
+
+@cache
+def _context_class() -> Any:
+    if sys.platform != "linux":
+        return mujoco.GLContext
+    chosen = os.environ.get("MUJOCO_GL", "").lower()
+    backends = ["egl", "osmesa", "glfw"] if has_display() else ["egl", "osmesa"]
+    for backend in sorted(backends, key=lambda name: name != chosen):
+        if backend_works(backend):
+            os.environ.pop("PYOPENGL_PLATFORM", None)  # The backend's module sets its own.
+            return importlib.import_module(f"mujoco.{backend}").GLContext
+    raise ReacherError(
+        "rendering needs EGL or OSMesa, and neither works here; install libosmesa6 "
+        "(Debian, Ubuntu) or mesa-libOSMesa (Fedora)"
+    )
+
+
+class Scene:
+    """A lit copy of a simulator's model, posed like one of its simulations."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._task = simulator, simulator.task
+        spec = build_spec(self._task)
+        spec.worldbody.add_light(
+            type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+            dir=[-0.3, 0.2, -1],
+            diffuse=[0.45] * 3,
+            castshadow=False,
+        )
+        sky = spec.textures[0]
+        sky.rgb1 = sky.rgb2 = [1, 1, 1]
+        spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
+        spec.material("table_mat").rgba = [0.9, 0.86, 0.78, 1]
+        spec.material("block_mat").rgba = [0.0, 0.55, 0.35, 1]
+        for site in spec.sites:
+            site.rgba = [0, 0, 0, 0]
+        self.model = spec.compile()
+        self.model.vis.headlight.ambient = 0.25
+        self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
+        self.model.vis.quality.shadowsize = 0
+        self.data = mujoco.MjData(self.model)
+
+    def aim(self, camera: mujoco.MjvCamera) -> None:
+        box = self._task.box
+        camera.lookat, camera.azimuth, camera.elevation = (1.2, 0.75, 0.62), 142, -18
+        camera.distance = 1.35 + 0.55 * np.linalg.norm(box.high - box.low)
+
+    def pose(self, index: int = 0) -> None:
+        self.data.qpos = self._simulator.robot.qpos[index]
+        mujoco.mj_fwdKinematics(self.model, self.data)
+
+    def add_markers(self, scene: mujoco.MjvScene, index: int = 0) -> None:
+        def add(kind: Any, size: Any, position: np.ndarray, colour: tuple[float, ...]) -> None:
+            geom, size = scene.geoms[scene.ngeom], np.broadcast_to(size, 3).astype(float)
+            mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), np.float32(colour))
+            scene.ngeom += 1
+
+        box, goal, kinds = self._task.box, self._simulator.goals[index], mujoco.mjtGeom
+        centre, half = (box.low + box.high) / 2, np.maximum((box.high - box.low) / 2, 0.001)
+        add(kinds.mjGEOM_SPHERE, 0.012, goal, _GOAL_COLOUR)
+        add(kinds.mjGEOM_SPHERE, self._task.env.tolerance, goal, _TOLERANCE_COLOUR)
+        add(kinds.mjGEOM_BOX, half, centre, _REGION_COLOUR)
+        add(kinds.mjGEOM_LINEBOX, half, centre, _EDGE_COLOUR)
+
+
+class Camera:
+    """Renders a simulator's simulations to RGB arrays, with or without a display."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._gl = _context_class()(WIDTH, HEIGHT)
+        self._gl.make_current()
+        self._scene = scene = Scene(simulator)
+        self._context = mujoco.MjrContext(scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._geoms, self._view = mujoco.MjvScene(scene.model, 200), mujoco.MjvCamera()
+        scene.aim(self._view)
+
+    def render(self, index: int = 0) -> np.ndarray:
+        scene, everything = self._scene, mujoco.mjtCatBit.mjCAT_ALL
+        self._gl.make_current()
+        scene.pose(index)
+        mujoco.mjv_updateScene(
+            scene.model, scene.data, mujoco.MjvOption(), None, self._view, everything, self._geoms
+        )
+        scene.add_markers(self._geoms, index)
+        viewport, pixels = mujoco.MjrRect(0, 0, WIDTH, HEIGHT), np.empty((HEIGHT, WIDTH, 3), "u1")
+        mujoco.mjr_render(viewport, self._geoms, self._context)
+        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
+        return pixels[::-1].copy()
+
+    def close(self) -> None:
+        self._gl.make_current()
+        self._context.free()
+        self._gl.free()
+
+
+class Window:
+    """MuJoCo's interactive viewer, following a simulator's first simulation."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        if not has_display() or not backend_works("glfw"):
+            raise ReacherError("the viewer cannot open a window here; write a video with --out")
+        from mujoco.viewer import launch_passive
+
+        self._scene = scene = Scene(simulator)
+        self._viewer = launch_passive(
+            scene.model, scene.data, show_left_ui=False, show_right_ui=False
+        )
+        scene.aim(self._viewer.cam)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._viewer.is_running())
+
+    def render(self) -> None:
+        with self._viewer.lock():
+            self._scene.pose()
+            self._viewer.user_scn.ngeom = 0
+            self._scene.add_markers(self._viewer.user_scn)
+        self._viewer.sync()
+
+    def close(self) -> None:
+        self._viewer.close()

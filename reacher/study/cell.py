@@ -1,0 +1,67 @@
+"""One cell's work: train, test, and store the results beside the run."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from reacher.evaluation.episodes import Trial
+from reacher.evaluation.scoring import run_trials
+from reacher.evaluation.subjects import as_subject
+from reacher.files import write_atomically
+from reacher.learn.training import train
+from reacher.runs import Run
+from reacher.runs.folder import FORMAT
+from reacher.sim.streams import Purpose, Stream
+from reacher.sim.tasks import make_task
+from reacher.study.plan import Cell
+
+CELL_FILE = "cell.json"
+MEASURES = (
+    "hit",
+    "held",
+    "final_error",
+    "steps_to_hit",
+    "buried",
+    "met_at_start",
+    "path_ratio",
+    "peak_speed",
+    "touched_table",
+)
+COSTS = ("steps", "steps_to_95", "seconds", "seconds_to_95")
+
+
+class CellRecord(BaseModel):
+    """The content of cell.json."""
+
+    format: int = FORMAT
+    cell: Cell
+    results: list[dict[str, int | float | None]]
+    """The measures and costs for each of the cell's tests."""
+
+
+def curve_column(progress: list[dict[str, Any]]) -> str:
+    """Held in the first of `train.eval_regions`, if there is one; else success in training."""
+    columns = progress[0] if progress else {}
+    return next((name for name in columns if name.startswith("held_")), "success_rate")
+
+
+def _costs(run: Run) -> dict[str, Any]:
+    progress = run.progress()
+    column = curve_column(progress)
+    good = next((row for row in progress if (row[column] or 0) >= 0.95), None)
+    reached = (int(good["steps"]), good["seconds"]) if good else (None, None)
+    return dict(zip(COSTS, (run.record.steps, reached[0], run.record.seconds, reached[1]), strict=True))
+
+
+def run_cell(cell: Cell, folder: Path, threads: int) -> None:
+    run = None if cell.yardstick else train(cell.config, out=folder, threads=threads)
+    subject = as_subject(run or cell.yardstick)
+    trials = [
+        Trial(make_task(test.env), Stream(Purpose.TESTING, test.seed), test.episodes, test.until_hit)
+        for test in cell.tests
+    ]
+    summaries = (e.summary() for e in run_trials([(subject, t) for t in trials], threads, None))
+    costs = _costs(run) if run else {}
+    results = [{name: summary[name] for name in MEASURES} | costs for summary in summaries]
+    write_atomically(folder / CELL_FILE, CellRecord(cell=cell, results=results).model_dump_json())
