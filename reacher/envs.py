@@ -36,7 +36,9 @@ class _GoalEnv:
             raise InputError("Gymnasium sets the episode's length; pass max_episode_steps")
         modes = self.metadata["render_modes"]
         if render_mode not in (None, *modes):
-            raise InputError(f"unknown render_mode {render_mode}; {alternatives(render_mode, modes)}")
+            raise InputError(
+                f"unknown render_mode {render_mode}; {alternatives(render_mode, modes)}"
+            )
         self.task = task = make_task(validated(EnvConfig, settings))
         self.simulator = Simulator(task, count, threads)
         self.render_mode = render_mode
@@ -167,7 +169,10 @@ class FetchVectorEnv(_GoalEnv, VectorEnv):
         rows = self.simulator.step(self._checked(actions))
         self._steps += 1
         distance = self.simulator.distance()
-        info = {"is_success": self.task.succeeds(distance).astype(float), "_is_success": ~terminated}
+        info = {
+            "is_success": self.task.succeeds(distance).astype(float),
+            "_is_success": ~terminated,
+        }
         truncated = np.full(self.num_envs, self._steps == self._limit)
         return self.task.layout.split(rows), self.task.reward(distance), terminated, truncated, info
 

@@ -17,6 +17,7 @@ _MERGE = "tag:yaml.org,2002:merge"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the configs inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+STUDIES = SHIPPED / "studies"
 
 
 class _Loader(yaml.CSafeLoader):
@@ -100,5 +101,7 @@ def find_document(name: PathLike, shipped: Path, beside: Path = Path()) -> Path:
         return path
     stem = str(name).lower().removesuffix(".yaml")
     if stem not in known:
-        raise InputError(f"{name} is neither a file nor a shipped name; {alternatives(stem, known)}")
+        raise InputError(
+            f"{name} is neither a file nor a shipped name; {alternatives(stem, known)}"
+        )
     return known[stem]

@@ -133,6 +133,8 @@ class AgentConfig(Settings):
     """Off-policy: reflect replayed transitions at random along the task's symmetric axes."""
     replay_unfinished: bool = True
     """Off-policy: also replay the episodes that are still running."""
+    eventful_share: Number = Field(0.0, ge=0, le=1)
+    """Off-policy: share of each batch drawn by how far an episode moved and lifted its object."""
     buffer_size: Whole = Field(1_000_000, ge=1, le=10_000_000)
     """Off-policy: transitions kept for replay, rounded up to whole episodes."""
     warmup_steps: Whole = Field(200, ge=0, le=10**9)

@@ -18,7 +18,9 @@ MAX_COORDINATE = 5.0
 HEADER_SEARCH_LINES = 50
 SEPARATORS = ("\t", ";", ",", "|", " ")
 # x, X (m), x_m, x [mm], goal_x, Hand X: an axis, with a word before it or a unit after it.
-_COLUMN = re.compile(r"(?P<label>.+?[ _.-])??(?P<axis>[xyz])(?:[ _(\[/]+(?:in )?(?P<unit>\w+)[)\]]?)?")
+_COLUMN = re.compile(
+    r"(?P<label>.+?[ _.-])??(?P<axis>[xyz])(?:[ _(\[/]+(?:in )?(?P<unit>\w+)[)\]]?)?"
+)
 _METRES = (None, "m", "metre", "metres", "meter", "meters", "pos", "position")
 
 
@@ -54,7 +56,9 @@ def _header_columns(cells: list[str], where: str) -> list[int] | None:
             names = " and ".join(match[0] for match in chosen)
             raise InputError(f"{where}: {names} could each be {axis}; name just one of them {axis}")
         if chosen[0]["unit"] not in _METRES:
-            raise InputError(f"{where}: column {chosen[0][0]!r} must be in metres, and named {axis}")
+            raise InputError(
+                f"{where}: column {chosen[0][0]!r} must be in metres, and named {axis}"
+            )
         columns.append(matches.index(chosen[0]))
     return columns
 

@@ -93,13 +93,19 @@ def evaluate(
     points = None
     if goals is not None:
         if any(key in cases[0] for key in _PLACEMENT_KEYS):
-            raise InputError("--goals gives the positions itself; drop --region, --anchor, --centre")
+            raise InputError(
+                "--goals gives the positions itself; drop --region, --anchor, --centre"
+            )
         points = as_goals(goals)
         episodes = len(points) if episodes is None else episodes
         if len(points) and episodes % len(points):
-            raise InputError(f"--episodes must be a multiple of the {len(points)} goals, or left out")
+            raise InputError(
+                f"--episodes must be a multiple of the {len(points)} goals, or left out"
+            )
     count = DEFAULT_EPISODES if episodes is None else episodes
-    trials = [Trial(subject.task(case), stream, count, until_hit, points, trajectories) for case in cases]
+    trials = [
+        Trial(subject.task(case), stream, count, until_hit, points, trajectories) for case in cases
+    ]
     steps = sum(trial.episodes * trial.task.env.episode_steps for trial in trials)
     if trajectories and steps > MAX_TRAJECTORY_STEPS:
         raise InputError(

@@ -24,11 +24,15 @@ Evaluable = Run | PathLike | Controller | None
 def scripted(task: Task) -> Controller:
     """The task's hand-written controller. It moves in straight lines."""
     if task.env.control != "cartesian":
-        raise InputError("scripted moves the gripper in straight lines; it needs env.control cartesian")
+        raise InputError(
+            "scripted moves the gripper in straight lines; it needs env.control cartesian"
+        )
 
     def act(observation: Observation) -> np.ndarray:
         rows = join(observation)
-        move, fingers = task.scripted({name: rows[:, at] for name, at in task.layout.slices.items()})
+        move, fingers = task.scripted(
+            {name: rows[:, at] for name, at in task.layout.slices.items()}
+        )
         move = move / np.maximum(MAX_MOVE, np.abs(move).max(axis=1, keepdims=True))
         return np.column_stack([move, np.broadcast_to(fingers, len(rows))])
 
@@ -40,7 +44,9 @@ def uniformly_random(task: Task) -> Controller:
 
     def act(observation: Observation) -> np.ndarray:
         size = 4 * task.action_size
-        digests = b"".join(hashlib.blake2b(row, digest_size=size).digest() for row in join(observation))
+        digests = b"".join(
+            hashlib.blake2b(row, digest_size=size).digest() for row in join(observation)
+        )
         return np.frombuffer(digests, "<i4").reshape(-1, task.action_size) / 2**31
 
     return act

@@ -91,7 +91,9 @@ def _find_task(archive: Archive, named: str | None) -> Task:
     fitting = [task for task in map(make_task, envs) if task.layout.sensors.stop == count]
     if not fitting:
         hint = "; a wrapper such as TimeFeatureWrapper adds a value" if count in (11, 26) else ""
-        raise archive.refuse(f"{named or 'no Fetch task'} has no observation of {count} values{hint}")
+        raise archive.refuse(
+            f"{named or 'no Fetch task'} has no observation of {count} values{hint}"
+        )
     if len(fitting) > 1:
         fitting = [task for task in fitting if _could_have_seen(archive, task)]
     if len(fitting) != 1:
@@ -138,7 +140,9 @@ def _normalising_features(path: Path, task: Task) -> Features:
     sizes = dict(zip(OBSERVATION_KEYS, (task.layout.sensors.stop, 3, 3), strict=True))
     try:
         stats: Any = pickle.loads(path.read_bytes())
-        normalised = {key: stats.obs_rms[key] for key in stats.norm_obs_keys} if stats.norm_obs else {}
+        normalised = (
+            {key: stats.obs_rms[key] for key in stats.norm_obs_keys} if stats.norm_obs else {}
+        )
         parts = [
             (rms.mean, 1 / np.sqrt(rms.var + stats.epsilon), np.full(size, stats.clip_obs))
             if (rms := normalised.get(key))

@@ -62,7 +62,9 @@ class Curve(KVWriter):
 
     def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
         row = {key.removeprefix("train/"): value for key, value in key_values.items()}
-        self.rows.append({k: v if isinstance(v, int) else round(float(v), 6) for k, v in row.items()})
+        self.rows.append(
+            {k: v if isinstance(v, int) else round(float(v), 6) for k, v in row.items()}
+        )
 
     def close(self) -> None:
         """The run's writer stores the rows."""

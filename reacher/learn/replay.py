@@ -1,6 +1,7 @@
 """A replay buffer with hindsight relabelling and mirroring, at a cost that ignores its size."""
 
 import math
+from array import array
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
@@ -11,8 +12,10 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from reacher.config import Config
 from reacher.learn.vec_env import TrainingEnv, Transition
-from reacher.sim.task import goal_distance
+from reacher.sim.task import goal_distance, length
 
+EVENTFUL_DISTANCE = 0.1
+LIFT_WEIGHT = 5.0
 SAMPLED_VALUES = 2**20
 """About how many values `batches` prepares at once."""
 
@@ -38,6 +41,8 @@ class HindsightReplay:
         self._relabelled_share = 1 - 1 / (agent.her_goals + 1) if agent.her else 0
         self._rng = np.random.default_rng(config.seed)
         self._steps = 0
+        self._eventful_share = agent.eventful_share
+        self._totals = array("d", [0.0])
         # One round more than asked for, since the oldest is dropped whole when the next begins.
         self._rounds = math.ceil(agent.buffer_size / (self._length * self._width)) + 1
         action_size = math.prod(env.action_space.shape or ())
@@ -59,23 +64,48 @@ class HindsightReplay:
         self._actions[slot, step] = transition.actions
         self._achieved[slot, step] = transition.achieved
         self._steps += 1
+        if self._eventful_share and step + 1 == self._length:
+            self._weigh_round(round_number)
+
+    def _weigh_round(self, number: int) -> None:
+        """Add a finished round's episodes to the running total of how far the goals were moved."""
+        path = self._achieved[number % self._rounds, : self._length]
+        moved = np.minimum(length(path - path[0]).max(axis=0), EVENTFUL_DISTANCE)
+        lifted = np.minimum((path[..., 2] - path[0, :, 2]).max(axis=0), EVENTFUL_DISTANCE)
+        self._totals.extend(
+            self._totals[-1] + np.cumsum(moved + LIFT_WEIGHT * lifted + 1e-6, dtype=float)
+        )
+
+    def _eventful_picks(self, oldest: int, shape: tuple[int, int]) -> np.ndarray:
+        """Transitions of finished episodes, each episode in proportion to its weight."""
+        totals = np.frombuffer(self._totals)
+        lowest = totals[oldest // self._length * self._width]
+        episode = np.searchsorted(
+            totals[1:-1], self._rng.uniform(lowest, totals[-1], shape), "right"
+        )
+        round_number, simulation = np.divmod(episode, self._width)
+        time = round_number * self._length + self._rng.integers(self._length, size=shape)
+        return time * self._width + simulation
 
     def draw(self, batches: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Relabelled raw transitions: rows (batches, 2, size, D), actions and rewards."""
-        length, width, layout = self._length, self._width, self._task.layout
-        finished = self._steps // length
-        oldest = max(0, finished + 1 - self._rounds) * length
-        end = self._steps if self._replay_unfinished or not finished else finished * length
+        steps, width, layout = self._length, self._width, self._task.layout
+        finished = self._steps // steps
+        oldest = max(0, finished + 1 - self._rounds) * steps
+        end = self._steps if self._replay_unfinished or not finished else finished * steps
         picks = self._rng.integers(oldest * width, end * width, (batches, size))
+        if self._eventful_share and finished:
+            chosen = self._rng.random(picks.shape) < self._eventful_share
+            picks = np.where(chosen, self._eventful_picks(oldest, picks.shape), picks)
         time, simulation = np.divmod(picks, width)
-        round_number = time // length
+        round_number = time // steps
         # Flat positions in the arrays, whose rounds have room for the last observation too.
-        at = ((time + round_number) % (self._rounds * (length + 1))) * width + simulation
+        at = ((time + round_number) % (self._rounds * (steps + 1))) * width + simulation
         stored_rows, stored_actions, achieved = (a.reshape(-1, a.shape[-1]) for a in self._arrays)
         rows = stored_rows.take(np.stack([at, at + width], axis=1), axis=0)
 
         first = slice(int(self._relabelled_share * size))
-        steps_left = np.minimum((round_number[:, first] + 1) * length, end) - time[:, first]
+        steps_left = np.minimum((round_number[:, first] + 1) * steps, end) - time[:, first]
         later = at[:, first] + width * (self._rng.random(steps_left.shape) * steps_left).astype(int)
         rows[:, :, first, layout.goal] = achieved.take(later, axis=0)[:, None]
         distance = goal_distance(achieved.take(at, axis=0), rows[:, 0, :, layout.goal])
@@ -103,10 +133,15 @@ class HindsightReplay:
 
     def state(self) -> dict[str, Any]:
         used = math.ceil(self._steps / self._length)
-        arrays = [array[:used] for array in self._arrays]
-        return {"steps": self._steps, "arrays": arrays, "rng": self._rng.bit_generator.state}
+        return {
+            "steps": self._steps,
+            "arrays": [values[:used] for values in self._arrays],
+            "totals": np.array(self._totals),
+            "rng": self._rng.bit_generator.state,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._steps, self._rng.bit_generator.state = state["steps"], state["rng"]
-        for array, stored in zip(self._arrays, state["arrays"], strict=True):
-            array[: len(stored)] = stored
+        self._totals = array("d", state["totals"])
+        for values, stored in zip(self._arrays, state["arrays"], strict=True):
+            values[: len(stored)] = stored

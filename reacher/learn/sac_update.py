@@ -24,7 +24,11 @@ class SacUpdate:
 
     def __init__(self, policy: SACPolicy, config: Config) -> None:
         self.agent = agent = config.agent
-        size, features, actions = agent.batch_size, policy.actor.features_dim, policy.actor.mu.out_features
+        size, features, actions = (
+            agent.batch_size,
+            policy.actor.features_dim,
+            policy.actor.mu.out_features,
+        )
         self._shapes = (
             (1, [features, *agent.hidden, 2 * actions]),
             (2, [features + actions, *agent.hidden, 1]),

@@ -86,7 +86,9 @@ class Archive:
             state = torch.load(io.BytesIO(self.weights), map_location="cpu", weights_only=True)
             tensors = {name: tensor.float().numpy() for name, tensor in state.items()}
         except (pickle.UnpicklingError, RuntimeError, AttributeError, EOFError):
-            raise InputError(f"{self.path}: policy.pth is damaged, or holds more than tensors") from None
+            raise InputError(
+                f"{self.path}: policy.pth is damaged, or holds more than tensors"
+            ) from None
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise InputError(f"{self.path}: some of its weights are NaN or infinite")
         return tensors
@@ -109,4 +111,6 @@ def read_archive(path: Path) -> Archive:
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, RuntimeError):
-        raise InputError(f"{path} is not a whole zip from stable-baselines3's `model.save`") from None
+        raise InputError(
+            f"{path} is not a whole zip from stable-baselines3's `model.save`"
+        ) from None

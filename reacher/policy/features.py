@@ -32,7 +32,9 @@ class Features:
     """(F,) The world axis, 0 to 2, whose reflection flips each feature, or 3 for none."""
 
     @classmethod
-    def linear(cls, offset: np.ndarray, scale: np.ndarray, limit: np.ndarray | float = np.inf) -> Self:
+    def linear(
+        cls, offset: np.ndarray, scale: np.ndarray, limit: np.ndarray | float = np.inf
+    ) -> Self:
         """Each value on its own, in the order of SB3's `CombinedExtractor`: goals first."""
         size = len(offset)
         matrix = np.roll(np.diag(scale), 6, axis=1)

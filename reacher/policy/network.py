@@ -54,7 +54,9 @@ class Policy:
         weight, bias = self._layers.pop()
         missing = (0, architecture.action_size - len(bias))
         self._head = np.pad(weight, ((0, 0), missing)), np.pad(bias, missing)
-        self.input_sizes = dict(zip(OBSERVATION_KEYS, (len(features.offset) - 6, 3, 3), strict=True))
+        self.input_sizes = dict(
+            zip(OBSERVATION_KEYS, (len(features.offset) - 6, 3, 3), strict=True)
+        )
 
     def forward(self, rows: np.ndarray) -> np.ndarray:
         """Flat observations to actions. Only ufuncs here, so that the ONNX export can trace it."""

@@ -46,7 +46,9 @@ def to_onnx(policy: Policy) -> bytes:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", size])
 
     inputs = [batch(name, size) for name, size in policy.input_sizes.items()]
-    graph = helper.make_graph([], "policy", inputs, [batch("action", policy.architecture.action_size)])
+    graph = helper.make_graph(
+        [], "policy", inputs, [batch("action", policy.architecture.action_size)]
+    )
     rows: Any = _Symbol(graph, "Concat", list(policy.input_sizes), axis=1)
     policy.forward(rows)
     graph.node[-1].output[0] = "action"

@@ -69,7 +69,9 @@ def _newest_finished() -> Run:
         if run.finished:
             finished.append(run)
     if not finished:
-        raise InputError(f"there is no finished run under {RUNS}/; name one, or run `reacher train`")
+        raise InputError(
+            f"there is no finished run under {RUNS}/; name one, or run `reacher train`"
+        )
     return max(finished, key=lambda run: run.record.updated)
 
 

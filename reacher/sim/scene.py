@@ -29,7 +29,9 @@ def backend_works(backend: str) -> bool:
     """Tried in another process, since a broken driver can crash the one that loads it."""
     probe = "import mujoco; c = mujoco.GLContext(8, 8); c.make_current(); c.free()"
     env = {k: v for k, v in os.environ.items() if k != "PYOPENGL_PLATFORM"} | {"MUJOCO_GL": backend}
-    return not subprocess.run([sys.executable, "-c", probe], env=env, capture_output=True).returncode
+    return not subprocess.run(
+        [sys.executable, "-c", probe], env=env, capture_output=True
+    ).returncode
 
 
 @cache

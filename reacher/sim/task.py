@@ -61,6 +61,7 @@ class Task(ABC):
     relative_terms: ClassVar[tuple[Term, ...]]
     mirror_axes: ClassVar[str]
     stock_region: ClassVar[Region] = Region(STOCK_WIDTH, STOCK_WIDTH)
+    flat_only: ClassVar[bool] = False
     in_paper: ClassVar[bool] = False
     """Whether the paper's Table I is about this task."""
 

@@ -158,6 +158,7 @@ class Push(ObjectTask):
     model_file = "push.xml"
     start_lift = 0.0
     start = (1.362850, 0.749100, 0.416013)
+    flat_only = True
     fingers_blocked = True
 
     def __init__(self, env: EnvConfig) -> None:
@@ -167,7 +168,9 @@ class Push(ObjectTask):
                 f"region {env.region}", "pushed objects stay on the table, so give a flat region"
             )
         if abs(self.box.low[2] - OBJECT_REST_HEIGHT) > OBJECT_HALF_WIDTH:
-            raise self.refuse("env.centre", f"goals lie on the table, at z = {self.flat_height:.3f}")
+            raise self.refuse(
+                "env.centre", f"goals lie on the table, at z = {self.flat_height:.3f}"
+            )
 
     def scripted(self, readings: dict[str, np.ndarray]) -> tuple[np.ndarray, float]:
         return controllers.push(readings, self.env.tolerance), 0.0

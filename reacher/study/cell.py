@@ -51,14 +51,18 @@ def _costs(run: Run) -> dict[str, Any]:
     column = curve_column(progress)
     good = next((row for row in progress if (row[column] or 0) >= 0.95), None)
     reached = (int(good["steps"]), good["seconds"]) if good else (None, None)
-    return dict(zip(COSTS, (run.record.steps, reached[0], run.record.seconds, reached[1]), strict=True))
+    return dict(
+        zip(COSTS, (run.record.steps, reached[0], run.record.seconds, reached[1]), strict=True)
+    )
 
 
 def run_cell(cell: Cell, folder: Path, threads: int) -> None:
     run = None if cell.yardstick else train(cell.config, out=folder, threads=threads)
     subject = as_subject(run or cell.yardstick)
     trials = [
-        Trial(make_task(test.env), Stream(Purpose.TESTING, test.seed), test.episodes, test.until_hit)
+        Trial(
+            make_task(test.env), Stream(Purpose.TESTING, test.seed), test.episodes, test.until_hit
+        )
         for test in cell.tests
     ]
     summaries = (e.summary() for e in run_trials([(subject, t) for t in trials], threads, None))

@@ -13,6 +13,7 @@ from reacher.errors import InputError
 from reacher.files import PathLike, partial_name, write_atomically, write_csv
 from reacher.runs import STUDY_FILE, Run, finished_run
 from reacher.runs.folder import FORMAT, read_record
+from reacher.sim.tasks import TASKS
 from reacher.study.cell import CELL_FILE, COSTS, MEASURES, CellRecord
 from reacher.study.plan import Plan, varied_settings
 
@@ -38,6 +39,8 @@ class StudyRecord(BaseModel):
     name: str
     episodes: int
     until_hit: bool
+    in_paper: bool
+    """Whether every cell has the task of the paper's Table I."""
     cells: list[Entry]
 
     @classmethod
@@ -53,7 +56,13 @@ class StudyRecord(BaseModel):
             for cell in plan.cells
         ]
         test = plan.cells[0].tests[0]
-        return cls(name=plan.name, episodes=test.episodes, until_hit=test.until_hit, cells=entries)
+        return cls(
+            name=plan.name,
+            episodes=test.episodes,
+            until_hit=test.until_hit,
+            in_paper=all(TASKS[cell.config.env.task].in_paper for cell in plan.cells),
+            cells=entries,
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from reacher.config import Config, EnvConfig, Overrides, load_config
-from reacher.config.documents import SHIPPED, find_document, read_mapping
+from reacher.config.documents import SHIPPED, STUDIES, find_document, read_mapping
 from reacher.config.loading import as_yaml, dotted, override_pairs, read_settings, setting
 from reacher.config.values import folded_keys, validated
 from reacher.errors import InputError
@@ -22,7 +22,6 @@ from reacher.files import PathLike
 from reacher.learn.training import check_config
 from reacher.study.schema import MAX_CELLS, StudyFile, Tests, Variant, count_as_seeds
 
-STUDIES = SHIPPED / "studies"
 MAX_RESULTS = 200_000
 
 
@@ -69,7 +68,9 @@ class Plan:
     """The keys that the grid and the variants set."""
 
 
-def _read_study(study: PathLike, overrides: Overrides | None) -> tuple[Path, StudyFile, dict[str, Any]]:
+def _read_study(
+    study: PathLike, overrides: Overrides | None
+) -> tuple[Path, StudyFile, dict[str, Any]]:
     """The file's path, its content, and the overrides that are settings of every cell."""
     path = find_document(study, STUDIES)
     document = folded_keys(read_mapping(path))
@@ -115,7 +116,9 @@ def plan_study(study: PathLike, overrides: Overrides | None = None) -> Plan:
         return list(_tests(env, file.evaluate, settings, yardstick))
 
     cells: dict[str, list[Cell]] = {}
-    for (base, (variant, config)), values in product(enumerate(bases), product(*file.grid.values())):
+    for (base, (variant, config)), values in product(
+        enumerate(bases), product(*file.grid.values())
+    ):
         point = dict(zip(file.grid, values, strict=True))
         name = _name(file, variant, config, point)
         if name in cells:
@@ -125,7 +128,9 @@ def plan_study(study: PathLike, overrides: Overrides | None = None) -> Plan:
         try:
             if both := own.keys() & point.keys():
                 raise InputError(f"{min(both)} is set by both the variant and the grid")
-            resolved = load_config(Config(), base_settings(config) | file.set | own | point | forced)
+            resolved = load_config(
+                Config(), base_settings(config) | file.set | own | point | forced
+            )
             check_config(resolved)
             shared = {"variant": name, "tests": tests(resolved.env, base, yardstick)}
         except InputError as error:
@@ -145,7 +150,9 @@ def varied_settings(cell: Cell, plan: Plan) -> dict[str, str]:
 def _check_size(file: StudyFile, variants: list[Variant | None]) -> None:
     each = len(file.seeds) * math.prod(map(len, file.grid.values()))
     if each * len(variants) > MAX_CELLS:
-        raise InputError(f"the study has {each * len(variants):,} cells; the limit is {MAX_CELLS:,}")
+        raise InputError(
+            f"the study has {each * len(variants):,} cells; the limit is {MAX_CELLS:,}"
+        )
     tests = file.evaluate
     settings = sum(len((v and v.test_settings) or tests.settings) for v in variants)
     results = each * settings * len(tests.regions) * len(tests.anchors)

@@ -47,7 +47,9 @@ def sweep(
         raise InputError(f"{path} exists and is not a study; choose another --out")
 
     with ExitStack() as stack:
-        executor = stack.enter_context(dask_executor(scheduler) if scheduler else local_executor(workers))
+        executor = stack.enter_context(
+            dask_executor(scheduler) if scheduler else local_executor(workers)
+        )
         stack.enter_context(locked(path))
         folder = Study(path, StudyRecord.of(plan))
         missing = [cell for cell in plan.cells if not _is_stored(cell, folder)]
@@ -57,7 +59,9 @@ def sweep(
         try:
             _run(executor, [Job(cell, threads, sys.argv) for cell in missing], folder, on_progress)
         except KeyboardInterrupt:
-            raise Interrupted("stopped; finished cells are kept, and the same command goes on") from None
+            raise Interrupted(
+                "stopped; finished cells are kept, and the same command goes on"
+            ) from None
         finally:
             folder = Study(path, folder.record)
             folder.write_results()

@@ -1,0 +1,4 @@
+# DDPG with HER and the fast recipe's features, in the 0.3 m cube.
+extends: td3
+agent:
+  algorithm: ddpg

@@ -1,0 +1,14 @@
+# Reach in the 0.3 m cube with a velocity command for each of the seven joints.
+env:
+  region: 0.3x0.3x0.3
+  control: joint
+agent:
+  mirror: false
+  gamma: 0.95
+  batch_size: 256
+  warmup_steps: 800
+  average_updates: 300
+train:
+  steps: 20_000
+  simulations: 8
+  log_every: 800

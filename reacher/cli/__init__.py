@@ -1,0 +1,35 @@
+"""The commands. Each parses, calls one public function and prints; heavy imports wait until then."""
+
+import signal
+
+import typer
+
+from reacher.cli import measuring, showing, training
+from reacher.cli.console import guarded
+
+app = typer.Typer(
+    help="Train the Fetch arm to reach goals, and measure how success depends on the goal region.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name, command in {
+    "train": training.train,
+    "eval": measuring.evaluate,
+    "table": measuring.table,
+    "sweep": training.sweep,
+    "report": showing.report,
+    "play": showing.play,
+    "export": showing.export,
+    "import": training.import_model,
+    "runs": showing.runs,
+    "config": showing.config,
+}.items():
+    app.command(name)(guarded(command))
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app(prog_name="reacher")

@@ -1,0 +1,89 @@
+"""What every command prints with: results on stdout, all else on stderr, and the exit code."""
+
+import contextlib
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import typer
+
+from reacher.errors import InputError, ReacherError, describe
+
+LOG_LINE_SECONDS = 10
+
+
+def show(text: str) -> None:
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.stdout.flush()
+
+
+def tell(text: str) -> None:
+    """A closed stderr must not cost the user their job."""
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except KeyboardInterrupt as stop:
+            tell(str(stop) or "stopped")
+            raise typer.Exit(130) from None
+        except (ReacherError, OSError, MemoryError, RuntimeError) as error:
+            tell(f"error: {describe(error)}")
+            # Python flushes stdout once more as it exits, and would complain of the same fault.
+            with contextlib.suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+    return run
+
+
+@contextlib.contextmanager
+def progress(unit: str) -> Iterator[Callable[..., None]]:
+    """Yields an `on_progress`: a live bar in a terminal, a line now and then in a log."""
+    with contextlib.ExitStack() as stack:
+        draw = _bar(stack) if sys.stderr.isatty() else _log_lines()
+
+        def update(done: int, total: int, success: float | None = None) -> None:
+            rate = "" if success is None else f", success {success:.0%}"
+            draw(done, total, f"{done:,}/{total:,} {unit}{rate}")
+
+        yield update
+
+
+def _bar(stack: contextlib.ExitStack) -> Callable[[int, int, str], None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+    columns = BarColumn(), "{task.description},", TimeRemainingColumn(), "left"
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+    task = stack.enter_context(bar).add_task("starting", total=None)
+    return lambda done, total, text: bar.update(task, completed=done, total=total, description=text)
+
+
+def _log_lines() -> Callable[[int, int, str], None]:
+    last = time.monotonic()
+
+    def draw(done: int, total: int, text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= LOG_LINE_SECONDS:
+            last = time.monotonic()
+            tell(text)
+
+    return draw
+
+
+def named_or_newest(run: str | None) -> str:
+    if run is not None:
+        return run
+    from reacher.runs import finished_run
+
+    newest = str(finished_run().path)
+    tell(f"Using {newest}, the newest finished run.")
+    return newest

@@ -1,0 +1,114 @@
+"""The commands that score policies: eval and table."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import reacher
+from reacher.cli.console import named_or_newest, progress, show, tell
+from reacher.cli.options import (
+    Anchor,
+    Force,
+    Json,
+    PolicyName,
+    Sets,
+    TestSeed,
+    Threads,
+    out_option,
+    whole_option,
+)
+from reacher.files import output_path
+
+
+def evaluate(
+    run: PolicyName = None,
+    region: Annotated[
+        list[str] | None,
+        Option(metavar="R", help="Widths in metres, as 0.6x1.1x0.6. Repeatable. Default: its own."),
+    ] = None,
+    anchor: Anchor = None,
+    centre: Annotated[
+        str | None, Option(metavar="X,Y,Z", help="The region's centre, in place of an anchor.")
+    ] = None,
+    goals: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV of x, y and z in metres, to score.")
+    ] = None,
+    episodes: Annotated[int | None, whole_option("For each region. Default: 1000.")] = None,
+    seed: TestSeed = 0,
+    until_hit: Annotated[bool, Option("--until-hit", help="End episodes at the hit.")] = False,
+    sets: Sets = None,
+    json: Json = False,
+    out: Annotated[Path | None, out_option("FILE", "Write a CSV row for each episode.")] = None,
+    trajectories: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every step's state and action as .npz.")
+    ] = None,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Score a policy in goal regions, or on your own goals."""
+    from reacher.reports.saving import as_json, save_episodes, save_trajectories
+    from reacher.reports.tables import evaluation_grid
+
+    asked = ((out, ".csv", save_episodes), (trajectories, ".npz", save_trajectories))
+    outputs = [(output_path(path, [suffix], force), save) for path, suffix, save in asked if path]
+    run = named_or_newest(run)
+    with progress("episodes") as on_progress:
+        results = reacher.evaluate(
+            run,
+            region or (),
+            anchor=anchor,
+            centre=centre,
+            goals=goals,
+            episodes=episodes,
+            seed=seed,
+            until_hit=until_hit,
+            overrides=sets,
+            trajectories=trajectories is not None,
+            threads=threads,
+            on_progress=on_progress,
+        )
+    for path, save in outputs:
+        save(results, path)
+        tell(f"Wrote {path}")
+    show(as_json([each.summary() for each in results]) if json else evaluation_grid(results).text())
+
+
+def table(
+    runs: Annotated[
+        list[str] | None,
+        Argument(metavar="[RUN]...", help="Run folders, scripted or random. Default: the newest."),
+    ] = None,
+    episodes: Annotated[int | None, whole_option("For each row. Default: the paper's.")] = None,
+    anchor: Anchor = None,
+    seed: TestSeed = 0,
+    sets: Sets = None,
+    scripted: Annotated[
+        bool | None, Option(help="Add the scripted controller. Default: if goals are buried.")
+    ] = None,
+    json: Json = False,
+    out: Annotated[Path | None, out_option("FILE", "Also write .csv, .json, .md or .tex.")] = None,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Measure the paper's Table I, beside its figures."""
+    from reacher.reports.saving import TABLE_SUFFIXES, as_json, save_table
+    from reacher.reports.tables import paper_grid
+
+    path = out and output_path(out, TABLE_SUFFIXES, force)
+    runs = runs or [named_or_newest(None)]
+    with progress("episodes") as on_progress:
+        result = reacher.table(
+            runs,
+            episodes=episodes,
+            anchor=anchor,
+            seed=seed,
+            overrides=sets,
+            scripted=scripted,
+            threads=threads,
+            on_progress=on_progress,
+        )
+    if path:
+        save_table(result, path)
+        tell(f"Wrote {path}")
+    show(as_json(result.rows) if json else paper_grid(result).text())

@@ -1,0 +1,47 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+
+def _whole(text: str) -> int:
+    """Reads `1e4` and `10_000` too."""
+    try:
+        if float(text).is_integer():
+            return int(float(text))
+    except ValueError:
+        pass
+    raise BadParameter(f"{text!r} is not a whole number")
+
+
+def whole_option(help: str) -> Any:
+    return Option(parser=_whole, metavar="N", help=help)
+
+
+def out_option(metavar: str, help: str) -> Any:
+    return Option("--out", metavar=metavar, help=help)
+
+
+RunName = Annotated[
+    str | None, Argument(metavar="[RUN]", help="A run folder. Default: the newest finished run.")
+]
+PolicyName = Annotated[
+    str | None,
+    Argument(metavar="[RUN]", help="A run folder, scripted or random. Default: the newest run."),
+]
+ConfigName = Annotated[
+    str | None, Argument(metavar="[CONFIG]", help="A YAML file, or a name from `reacher config`.")
+]
+Sets = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
+TestSeed = Annotated[int, whole_option("Picks the test goals.")]
+Anchor = Annotated[
+    str | None, Option(metavar="rising|centred", help="Where a region sits. Default: rising.")
+]
+RunFolder = Annotated[Path | None, out_option("DIR", "Default: a new folder under runs/.")]
+Threads = Annotated[int | None, whole_option("Default: every core. Results do not depend on it.")]
+Json = Annotated[bool, Option("--json", help="Print a JSON list, and nothing else.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing output file.")]

@@ -1,0 +1,91 @@
+"""The commands that show what is there: report, play, export, runs and config."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import reacher
+from reacher.cli.console import named_or_newest, show
+from reacher.cli.options import (
+    ConfigName,
+    Force,
+    Json,
+    PolicyName,
+    RunName,
+    Sets,
+    TestSeed,
+    out_option,
+    whole_option,
+)
+
+
+def report(
+    source: Annotated[
+        str | None, Argument(metavar="[RUN_OR_STUDY]", help="Default: the newest finished run.")
+    ] = None,
+    out: Annotated[Path | None, out_option("FILE", "Default: report.html in its folder.")] = None,
+    episodes: Annotated[int, whole_option("For each table row of a run's report.")] = 200,
+    force: Force = False,
+) -> None:
+    """Write an HTML report of a run or a study."""
+    from reacher.reports.page import files_folder
+
+    page = reacher.report(named_or_newest(source), out=out, episodes=episodes, force=force)
+    show(f"Wrote {page}, and its figures and tables in {files_folder(page)}\n")
+
+
+def play(
+    run: PolicyName = None,
+    region: Annotated[str | None, Option(metavar="R", help="Default: the run's own.")] = None,
+    seed: TestSeed = 0,
+    episodes: Annotated[int | None, whole_option("Default: 4 in a video.")] = None,
+    sets: Sets = None,
+    out: Annotated[Path | None, out_option("FILE", "A .gif or .mp4. Default: the viewer.")] = None,
+    force: Force = False,
+) -> None:
+    """Watch a policy, in a window or as a video."""
+    video = reacher.play(
+        named_or_newest(run),
+        region=region,
+        seed=seed,
+        episodes=episodes,
+        overrides=sets,
+        out=out,
+        force=force,
+    )
+    if video:
+        show(f"Wrote {video}\n")
+
+
+def export(
+    out: Annotated[Path, out_option("FILE.onnx", "The file to write.")],
+    run: RunName = None,
+    force: Force = False,
+) -> None:
+    """Write a policy as ONNX, features included."""
+    error = reacher.export(named_or_newest(run), out, force=force)
+    show(f"Wrote {out}. Its actions are within {error:.1e} of the policy's.\n")
+
+
+def runs(json: Json = False) -> None:
+    """List the runs under runs/, oldest first."""
+    from reacher.reports.saving import as_json
+    from reacher.reports.tables import runs_grid
+
+    found = reacher.list_runs()
+    text = runs_grid(found).text() if found else "No runs yet. Make one with: reacher train\n"
+    show(as_json(found) if json else text)
+
+
+def config(name: ConfigName = None, sets: Sets = None) -> None:
+    """List the shipped configs and studies, or explain one config."""
+    from reacher.config.documents import STUDIES
+    from reacher.reports.grid import Grid
+
+    if name or sets:
+        show(reacher.config_yaml(reacher.load_config(name or "reach", sets), explain=True))
+        return
+    lists = {"config": reacher.shipped_configs(), "study": reacher.shipped_configs(STUDIES)}
+    grids = (Grid([k, "what it is"], [*map(list, v.items())], labels=2) for k, v in lists.items())
+    show("\n".join(grid.text() for grid in grids))

@@ -1,0 +1,112 @@
+"""The commands that make runs: train, sweep and import."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import reacher
+from reacher.cli.console import progress, show
+from reacher.cli.options import ConfigName, RunFolder, Sets, Threads, out_option, whole_option
+from reacher.errors import ReacherError, command_line
+
+if TYPE_CHECKING:
+    from reacher.runs import Run
+
+FIRST_LOOK_EPISODES = 100
+
+
+def train(
+    config: ConfigName = None,
+    seed: Annotated[int | None, whole_option("Seeds the whole run. Default: the config's.")] = None,
+    out: RunFolder = None,
+    sets: Sets = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    parent: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Start from this run's weights.")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Train a policy. With no CONFIG: the fast reach recipe."""
+    with progress("steps") as on_progress:
+        run = reacher.train(
+            config,
+            seed=seed,
+            out=out,
+            overrides=sets,
+            resume=resume,
+            parent=parent,
+            threads=threads,
+            on_progress=on_progress,
+        )
+    show(f"Trained {run.record.steps:,} steps in {run.record.seconds:.1f} s.\n\n")
+    _first_look(run, threads)
+
+
+def _first_look(run: "Run", threads: int | None) -> None:
+    from reacher.reports.tables import evaluation_grid
+
+    results = reacher.evaluate(run, episodes=FIRST_LOOK_EPISODES, threads=threads)
+    command = "eval" if results[0].trial.task.flat_only else "table"
+    following = command_line(command, run.path, "--episodes", 1000)
+    show(f"{evaluation_grid(results, brief=True).text()}\nNext: {following}\n")
+
+
+def sweep(
+    study: Annotated[
+        str, Argument(metavar="STUDY", help="A YAML file, or a name from `reacher config`.")
+    ],
+    out: Annotated[Path | None, out_option("DIR", "Default: runs/STUDY.")] = None,
+    workers: Annotated[int | None, whole_option("Local processes. Default: one a core.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
+    sets: Sets = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check and list the cells.")] = False,
+) -> None:
+    """Train and test many seeds and settings. Run it again to go on."""
+    if dry_run:
+        from reacher.reports.tables import plan_grid
+
+        show(plan_grid(reacher.plan_study(study, sets)).text())
+        return
+    with progress("cells") as on_progress:
+        done = reacher.sweep(
+            study,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            overrides=sets,
+            on_progress=on_progress,
+        )
+
+    from reacher.reports.study_tables import means_grid
+
+    show(f"{means_grid(done).text()}\nNext: {command_line('report', done.path)}\n")
+    if done.failures:
+        cells = len(done.record.cells)
+        raise ReacherError(
+            f"{len(done.failures)} of {cells} cells failed; a new sweep retries them"
+        )
+
+
+def import_model(
+    model: Annotated[Path, Argument(metavar="MODEL.zip", help="From SB3's `model.save`.")],
+    out: RunFolder = None,
+    trust_pickle: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Its VecNormalize statistics. Loading them runs their code."),
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="Its task, if the zip does not show it.")
+    ] = None,
+    unnormalised: Annotated[
+        bool, Option("--unnormalised", help="It was trained without VecNormalize.")
+    ] = False,
+) -> None:
+    """Turn a stock SB3 SAC, TQC, TD3 or DDPG model into a run."""
+    run = reacher.import_model(
+        model, out=out, trust_pickle=trust_pickle, task=task, unnormalised=unnormalised
+    )
+    show(f"Imported a {run.config.agent.algorithm} model for {run.config.env.task}.\n\n")
+    _first_look(run, None)

@@ -1,0 +1,1 @@
+"""Results in; tables, plots, pages, videos and exported files out."""

@@ -1,0 +1,104 @@
+"""A study's statistics as grids."""
+
+from collections.abc import Callable, Iterable
+from statistics import median
+
+from reacher.evaluation.paper_table import paper_figures
+from reacher.reports.grid import MISSING, Grid, percent, with_interval
+from reacher.study.folder import Study
+from reacher.study.statistics import (
+    MIN_SEEDS,
+    Group,
+    TestKey,
+    group_results,
+    interquartile_mean,
+    mean,
+    probability_better,
+)
+
+Groups = dict[str, dict[TestKey, Group]]
+
+
+def all_tests(groups: Groups) -> list[TestKey]:
+    return list(dict.fromkeys(test for tests in groups.values() for test in tests))
+
+
+def labeller(tests: Iterable[TestKey]) -> Callable[[TestKey], str]:
+    """Names a test by the parts in which it differs from the others."""
+    varies = [len(set(values)) > 1 for values in zip(*tests, strict=True)]
+    shown = varies if any(varies) else [False, True, False]
+    return lambda test: ", ".join(part for part, show in zip(test, shown, strict=True) if show)
+
+
+def gaps(group: Group) -> str:
+    counts = {"failed": group.failed, "pending": group.pending}
+    return ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+
+
+def _flagged(text: str, group: Group) -> str:
+    return f"{text} ({gaps(group)})" if gaps(group) else text
+
+
+def _notes(study: Study, groups: Groups) -> list[str]:
+    notes = [
+        f"{study.measure.title()} %, {study.record.episodes:,} episodes a test. "
+        "Brackets: bootstrap 95% interval over seeds."
+    ]
+    trained = (g for tests in groups.values() for g in tests.values() if g.values("seed"))
+    if any(len(group.finished) < MIN_SEEDS for group in trained):
+        notes.append(f"Too few seeds for an interval where none is shown: it takes {MIN_SEEDS}.")
+    return notes + [f"{run} failed: {reason}" for run, reason in study.failures.items()]
+
+
+def means_grid(study: Study) -> Grid:
+    """A row for each variant and test."""
+    groups = group_results(study)
+    label = labeller(all_tests(groups))
+    rows = []
+    for variant, tests in groups.items():
+        for test, group in tests.items():
+            values = group.values(study.measure)
+            cell = with_interval(*mean(values)) if values else MISSING
+            rows.append([variant, label(test), str(len(values)), _flagged(cell, group)])
+    return Grid(["variant", "test", "seeds", "mean"], rows, _notes(study, groups), labels=2)
+
+
+def statistics_grid(study: Study) -> Grid:
+    """`means_grid`, with the other statistics beside it."""
+    grid, groups = means_grid(study), group_results(study)
+    baseline = next(iter(groups))
+    in_order = ((v, test, group) for v, tests in groups.items() for test, group in tests.items())
+    for row, (variant, test, group) in zip(grid.rows, in_order, strict=True):
+        values = group.values(study.measure)
+        others = groups[baseline].get(test, Group()).values(study.measure)
+        compared = variant != baseline and values and others
+        paper = paper_figures(test.region) if study.record.in_paper else []
+        row += [
+            with_interval(*interquartile_mean(values)) if values else MISSING,
+            with_interval(*probability_better(values, others)) if compared else MISSING,
+            " to ".join(dict.fromkeys(map(percent, (min(paper), max(paper)))))
+            if paper
+            else MISSING,
+            " ".join(map(percent, values)),
+        ]
+    grid.header += ["interquartile mean", f"P(beats {baseline}) %", "paper (hit)", "each seed"]
+    return grid
+
+
+def cost_grid(study: Study) -> Grid:
+    """What training took. A seed that never got to 95% counts as slower than every other."""
+    groups, rows = group_results(study), []
+    for variant, tests in groups.items():
+        group = next(iter(tests.values()))
+        if not group.values("steps") and not gaps(group):
+            continue  # A yardstick.
+        cells = []
+        for column, style in (("steps", ",.0f"), ("seconds", ".1f")):
+            for name in (column, f"{column}_to_95"):
+                values = [row[name] or float("inf") for row in group.finished]
+                middle = median(values) if values else float("inf")
+                cells.append(MISSING if middle == float("inf") else format(middle, style))
+        reached = f"{len(group.values('steps_to_95'))} of {len(group.finished)}"
+        rows.append([variant, _flagged(reached, group), *cells])
+    header = ["variant", "seeds at 95%", "steps", "steps to 95%", "seconds", "seconds to 95%"]
+    return Grid(header, rows, ["Medians over seeds. 95% is read off each learning curve."])
