@@ -21,9 +21,9 @@ def thread_budget(asked: int | None) -> int:
     return asked
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+def blas_threads(count: int = 1) -> AbstractContextManager[object]:
     """NumPy's matrices here are small, and its idle threads would spin on the physics' cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _thread_pools().limit(limits=count, user_api="blas")
 
 
 @cache

@@ -11,7 +11,7 @@ from reacher.region import buried
 from reacher.sim.layout import Observation
 from reacher.sim.streams import Stream
 from reacher.sim.task import STEP_SECONDS, Episode, Task, length
-from reacher.threads import one_blas_thread
+from reacher.threads import blas_threads
 
 if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
@@ -142,7 +142,7 @@ def run_episodes(
 
     results: tuple[Columns, Columns] = ({}, {})
     simulator = None
-    with one_blas_thread():
+    with blas_threads():
         for first in range(0, trial.episodes, batch):
             episodes = trial.draw(first, batch)
             if simulator is None or len(episodes) < batch:

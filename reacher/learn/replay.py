@@ -110,7 +110,7 @@ class HindsightReplay:
         rows[:, :, first, layout.goal] = achieved.take(later, axis=0)[:, None]
         distance = goal_distance(achieved.take(at, axis=0), rows[:, 0, :, layout.goal])
         rewards = self._task.reward(distance).astype(np.float32)
-        return rows, stored_actions.take(at, axis=0), rewards[..., None]
+        return rows, stored_actions.take(at, axis=0), rewards
 
     def batches(self, count: int, size: int) -> Iterator[Batch]:
         at_once = max(1, SAMPLED_VALUES // (size * self._task.layout.size))
@@ -128,6 +128,7 @@ class HindsightReplay:
         """The method that SB3's own `train` calls."""
         batch = next(self.batches(1, batch_size))
         features, actions, rewards = (torch.from_numpy(a).to(self._device) for a in batch)
+        rewards = rewards[:, None]
         never_done = torch.zeros_like(rewards)
         return ReplayBufferSamples(features[0], actions, features[1], never_done, rewards)
 

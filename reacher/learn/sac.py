@@ -15,8 +15,8 @@ class BareSacPolicy(SACPolicy):
     """SB3's networks, without the optimisers that `SacUpdate` replaces."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
-        no_optimizer: Any = lambda *_, **__: None  # noqa: E731
-        super().__init__(*arguments, optimizer_class=no_optimizer, **settings)
+        settings["optimizer_class"] = lambda *_, **__: None
+        super().__init__(*arguments, **settings)
 
     def set_training_mode(self, mode: bool) -> None:
         """No layer here has a mode, and SB3 would walk them all at every step."""
@@ -33,7 +33,7 @@ class FastSAC(Overlapped, SAC):
         return self.update.act(torch.from_numpy(self._last_obs)).cpu().numpy()
 
     def _update(self, count: int) -> None:
-        with torch.inference_mode():
+        with torch.inference_mode(), np.errstate(all="ignore"):  # The session checks for NaN.
             for batch in self.replay.batches(count, self.batch_size):
                 self.update(batch)
         self._n_updates += count

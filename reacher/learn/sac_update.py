@@ -7,13 +7,14 @@ import math
 from typing import Any
 
 import torch
+from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
 from torch import Tensor
 from torch.optim.adam import adam
 
 from reacher.config import Config
 from reacher.learn.replay import Batch
-from reacher.learn.stacked import Backward, Forward, Layer, adopt, layer_views, parameter_count
+from reacher.learn.stacked import Backward, Forward, Layer, adopt, layer_views, parameter_count, product
 
 SQUASH_EPSILON = 1e-6
 """What SB3 adds inside the logarithm of the tanh correction."""
@@ -24,11 +25,8 @@ class SacUpdate:
 
     def __init__(self, policy: SACPolicy, config: Config) -> None:
         self.agent = agent = config.agent
-        size, features, actions = (
-            agent.batch_size,
-            policy.actor.features_dim,
-            policy.actor.mu.out_features,
-        )
+        size, features = agent.batch_size, policy.actor.features_dim
+        actions = get_action_dim(policy.action_space)
         self._shapes = (
             (1, [features, *agent.hidden, 2 * actions]),
             (2, [features + actions, *agent.hidden, 1]),
@@ -55,18 +53,25 @@ class SacUpdate:
         self._targets = Forward(targets, size)
         self._actor_back = Backward(self._actor, actor_gradient, size, size)
         self._critics_back = Backward(self._critics, critic_gradient, 2 * size, size)
-        self._features = self._actor.inputs.view(2, size, features)
-        critic_inputs = self._critics.inputs.view(2, size, -1)
-        self._critic_states, critic_actions = critic_inputs.split([features, actions], 2)
-        self._replayed_actions, self._own_actions = critic_actions
-        self._next_states, self._next_actions = self._targets.inputs.split([features, actions], 1)
-        self._q_replayed, self._q_own = self._critics.outputs.split(size, 1)
-        self._d_replayed, self._d_own = self._critics_back.output_gradient.split(size, 1)
+        self._features = self._actor.inputs.view(features, 2, size).permute(1, 2, 0)
+        self._states, self._next_states = self._actor.inputs.split(size, 1)
+        self._mean, self._raw_log_std = self._actor.outputs[0].split(actions)
+        self._d_mean, self._d_log_std = self._actor_back.output_gradient[0].split(actions)
+
+        self._target_states, self._target_actions = self._targets.inputs.split([features, actions])
+        critic_states, critic_actions = self._critics.inputs.split([features, actions])
+        self._critic_states = critic_states.view(features, 2, size).transpose(0, 1)
+        self._replayed_actions, self._own_actions = critic_actions.split(size, 1)
+        self._q_next = self._targets.outputs[:, 0]
+        self._q_replayed, self._q_own = self._critics.outputs[:, 0].split(size, 1)
+        self._d_replayed, self._d_own = self._critics_back.output_gradient[:, 0].split(size, 1)
         self._d_own.fill_(-0.5 / size)  # Stays so if the critics are averaged.
-        self._d_first_layer = self._critics_back.first_layer_gradient[:, size:]
-        self._action_weights = critics[0][0][..., features:]
-        self._mean, self._raw_log_std = self._actor.outputs.view(2, size, -1).split(actions, 2)
-        self._d_mean, self._d_log_std = self._actor_back.output_gradient[0].split(actions, 1)
+        self._d_actions = self.weights.new_zeros(2, actions, size)
+        self._back_to_actions = product(
+            critics[0][0][..., features:].mT,
+            self._critics_back.first_layer_gradient[..., size:],
+            self._d_actions,
+        )
 
     def unflatten(self, flat: Tensor) -> tuple[list[Layer], list[Layer], Tensor]:
         """The actor's layers, the critics' layers and log alpha, in a vector like `weights`."""
@@ -76,19 +81,19 @@ class SacUpdate:
 
     def act(self, features: Tensor) -> Tensor:
         """A stochastic action for each simulation."""
-        self._acting.inputs.copy_(features)
+        self._acting.inputs.copy_(features.T)
         self._acting()
-        mean, log_std = self._acting.outputs[0].chunk(2, 1)
+        mean, log_std = self._acting.outputs[0].chunk(2)
         std = log_std.clamp(LOG_STD_MIN, LOG_STD_MAX).exp_()
-        return torch.addcmul(mean, std, torch.randn_like(std)).tanh_()
+        return torch.addcmul(mean, std, torch.randn_like(std)).tanh_().T
 
     def __call__(self, batch: Batch) -> None:
         self.compute_gradient(batch, torch.randn_like(self._mean))
         self.apply_gradient()
 
     def compute_gradient(self, batch: Batch, noise: Tensor) -> None:
-        """Fill `gradient`. `noise` is standard normal, for the states and the next states."""
-        size = self.agent.batch_size
+        """Fill `gradient`. `noise` (actions, 2B) is standard normal: states, then next states."""
+        size, alpha = self.agent.batch_size, math.exp(min(self.log_alpha.item(), 80))
         self._features.copy_(torch.from_numpy(batch.features))
         self._actor()
         log_std = self._raw_log_std.clamp(LOG_STD_MIN, LOG_STD_MAX)
@@ -97,41 +102,48 @@ class SacUpdate:
         slope = 1 - actions.square()
         safe_slope = slope + SQUASH_EPSILON
         surprise = torch.addcmul(log_std, noise, noise, value=0.5).add_(safe_slope.log())
-        log_probs = surprise.add_(math.log(math.tau) / 2).sum(2, keepdim=True).neg_()
-        alpha = self.log_alpha.exp()
+        # The negative log probability of each action.
+        self._entropy, next_entropy = surprise.add_(math.log(math.tau) / 2).sum(0).chunk(2)
+        own_actions, next_actions = actions.chunk(2, 1)
 
-        self._next_states.copy_(self._features[1])
-        self._next_actions.copy_(actions[1])
-        target = self._target(torch.from_numpy(batch.rewards), alpha, log_probs[1])
+        target = self._target(batch, next_actions, next_entropy, alpha)
+        self._critic_gradients(batch, own_actions, target)
 
-        self._critic_states.copy_(self._features[0])
-        self._replayed_actions.copy_(torch.from_numpy(batch.actions))
-        self._own_actions.copy_(actions[0])
+        # Through the tanh, from both the critics' value and the tanh's part of the entropy.
+        d_action = self._d_actions.sum(0)
+        d_action.addcdiv_(own_actions, safe_slope[:, :size], value=2 * alpha / size)
+        torch.mul(d_action, slope[:, :size], out=self._d_mean)
+        unclamped = (log_std == self._raw_log_std)[:, :size]
+        d_log_std = (self._d_mean * jitter[:, :size]).sub_(alpha / size)
+        torch.mul(d_log_std, unclamped, out=self._d_log_std)
+        self._actor_back()
+        torch.sub(self._entropy.mean(), self._target_entropy, out=self._log_alpha_gradient)
+
+    def _target(self, batch: Batch, actions: Tensor, entropy: Tensor, alpha: float) -> Tensor:
+        self._target_states.copy_(self._next_states)
+        self._target_actions.copy_(actions)
+        self._targets()
+        value = self._combine(self._q_next)
+        if self.agent.entropy_in_target:
+            value.add_(entropy, alpha=alpha)
+        rewards = torch.from_numpy(batch.rewards).to(value.device)
+        target = rewards.add(value, alpha=self.agent.gamma)
+        return target.clamp_(self._lowest_return, 0) if self.agent.clip_target else target
+
+    def _critic_gradients(self, batch: Batch, own_actions: Tensor, target: Tensor) -> None:
+        """Their own loss by their weights, and the actor's loss by its actions, in one pass."""
+        size = self.agent.batch_size
+        self._critic_states.copy_(self._states)
+        self._replayed_actions.copy_(torch.from_numpy(batch.actions.T))
+        self._own_actions.copy_(own_actions)
         self._critics()
         torch.sub(self._q_replayed, target, out=self._d_replayed).div_(size)
         if self.agent.critic_reduction == "min":
-            first_is_lower = self._q_own[0] <= self._q_own[1]
-            torch.mul(torch.stack([first_is_lower, ~first_is_lower]), -1 / size, out=self._d_own)
+            # -1 / size for the lower critic and 0 for the other; half each where they tie.
+            side = (self._q_own - self._q_own.flip(0)).sign_().sub_(1)
+            torch.mul(side, 0.5 / size, out=self._d_own)
         self._critics_back()
-
-        weight = alpha / size
-        d_action = torch.bmm(self._d_first_layer, self._action_weights).sum(0)
-        d_action.addcdiv_(actions[0] * weight, safe_slope[0], value=2)
-        torch.mul(d_action, slope[0], out=self._d_mean)
-        unclamped = log_std[0] == self._raw_log_std[0]
-        torch.mul((self._d_mean * jitter[0]).sub_(weight), unclamped, out=self._d_log_std)
-        self._actor_back()
-
-        self._log_probs = log_probs[0]
-        torch.add(self._log_probs.mean(), self._target_entropy, out=self._log_alpha_gradient).neg_()
-
-    def _target(self, rewards: Tensor, alpha: Tensor, next_log_probs: Tensor) -> Tensor:
-        self._targets()
-        value = self._combine(self._targets.outputs)
-        if self.agent.entropy_in_target:
-            value.addcmul_(next_log_probs, alpha, value=-1)
-        target = rewards.to(value.device).add(value, alpha=self.agent.gamma)
-        return target.clamp_(self._lowest_return, 0) if self.agent.clip_target else target
+        self._back_to_actions()
 
     def _combine(self, q: Tensor) -> Tensor:
         return q.amin(0) if self.agent.critic_reduction == "min" else q.mean(0)
@@ -163,7 +175,7 @@ class SacUpdate:
         """Those of the last batch, under SB3's names."""
         alpha = self.log_alpha.exp()
         return {
-            "actor_loss": (alpha * self._log_probs - self._combine(self._q_own)).mean().item(),
+            "actor_loss": -(alpha * self._entropy + self._combine(self._q_own)).mean().item(),
             "critic_loss": self._d_replayed.square().sum().item() * self.agent.batch_size / 2,
             "ent_coef": alpha.item(),
         }
@@ -190,12 +202,12 @@ class SacUpdate:
 def _adopt_policy(
     policy: SACPolicy, actor: list[Layer], critics: list[Layer], targets: list[Layer]
 ) -> None:
-    *hidden, (head_weight, head_bias) = ((weight[0], bias[0, 0]) for weight, bias in actor)
+    *hidden, (head_weight, head_bias) = ((weight[0], bias[0, :, 0]) for weight, bias in actor)
     heads = zip(head_weight.chunk(2), head_bias.chunk(2), strict=True)
-    modules = [*policy.actor.latent_pi[::2], policy.actor.mu, policy.actor.log_std]
+    modules: list[Any] = [*list(policy.actor.latent_pi)[::2], policy.actor.mu, policy.actor.log_std]
     for module, views in zip(modules, [*hidden, *heads], strict=True):
         adopt(module, *views)
     for critic, layers in ((policy.critic, critics), (policy.critic_target, targets)):
         for index, network in enumerate(critic.q_networks):
             for module, (weight, bias) in zip(list(network.children())[::2], layers, strict=True):
-                adopt(module, weight[index], bias[index, 0])
+                adopt(module, weight[index], bias[index, :, 0])

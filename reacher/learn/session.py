@@ -26,7 +26,7 @@ from reacher.runs.checkpoint import save_checkpoint
 from reacher.runs.folder import CHECKPOINT
 from reacher.runs.writer import RunWriter
 from reacher.sim.tasks import make_task
-from reacher.threads import one_blas_thread
+from reacher.threads import blas_threads
 
 CHECKPOINT_SHARE = 0.02
 """Checkpoints are spaced out so that they take at most this share of the time."""
@@ -170,5 +170,5 @@ def thread_limit(config: Config) -> contextlib.ExitStack:
     stack = contextlib.ExitStack()
     stack.callback(torch.set_num_threads, torch.get_num_threads())
     torch.set_num_threads(config.train.learner_threads)
-    stack.enter_context(one_blas_thread())
+    stack.enter_context(blas_threads(config.train.learner_threads))
     return stack
