@@ -31,11 +31,11 @@ class _GoalEnv:
 
     def _set_up(
         self, count: int, threads: int, render_mode: str | None, settings: Mapping[str, Any]
-    ) -> tuple[spaces.Dict, spaces.Box]:
+    ) -> tuple[spaces.Space[Any], spaces.Box]:
         if "episode_steps" in settings:
             raise InputError("Gymnasium sets the episode's length; pass max_episode_steps")
         modes = self.metadata["render_modes"]
-        if render_mode not in (None, *modes):
+        if render_mode and render_mode not in modes:
             raise InputError(
                 f"unknown render_mode {render_mode}; {alternatives(render_mode, modes)}"
             )
@@ -110,7 +110,7 @@ class FetchEnv(_GoalEnv, gymnasium.Env[Observation, np.ndarray]):
         observation = self._show(self.simulator.step(self._checked(action)[None]))
         distance = self.simulator.distance().item()
         info = {"is_success": float(self.task.succeeds(distance))}
-        return observation, self.task.reward(distance), False, False, info
+        return observation, float(self.task.reward(distance)), False, False, info
 
     def _show(self, rows: np.ndarray) -> Observation:
         if self.render_mode == "human":

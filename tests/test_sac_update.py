@@ -92,10 +92,14 @@ def test_the_papers_update_is_sb3s(hidden, monkeypatch):
     ours = gradients_by_name(model)
     learned = {k: p for k, p in stock.policy.named_parameters() if "target" not in k}
     for name, parameter in (learned | {"log_alpha": stock.log_ent_coef}).items():
-        torch.testing.assert_close(ours[name], parameter.grad.reshape(ours[name].shape), rtol=1e-3, atol=1e-6)
+        torch.testing.assert_close(
+            ours[name], parameter.grad.reshape(ours[name].shape), rtol=1e-3, atol=1e-6
+        )
 
     model.update.apply_gradient()
-    torch.testing.assert_close(model.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=1e-4)
+    torch.testing.assert_close(
+        model.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=1e-4
+    )
     assert model.update.log_alpha.item() == pytest.approx(stock.log_ent_coef.item())
 
 
@@ -119,7 +123,9 @@ def test_the_fast_recipes_options_match_autograd(config):
         value = combine(torch.cat(policy.critic_target(features[1], following), 1), 1)
         target = (rewards + agent.gamma * value).clamp(-1 / (1 - agent.gamma), 0)
     assert not torch.equal(target, rewards + agent.gamma * value)
-    critic_loss = sum((q[:, 0] - target).square().mean() for q in policy.critic(features[0], actions))
+    critic_loss = sum(
+        (q[:, 0] - target).square().mean() for q in policy.critic(features[0], actions)
+    )
     own_value = combine(torch.cat(policy.critic(features[0], own), 1), 1)
     actor_loss = (agent.initial_alpha * log_prob[:SIZE] - own_value).mean()
     (critic_loss / 2).backward(inputs=list(policy.critic.parameters()))

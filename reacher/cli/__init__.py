@@ -1,6 +1,7 @@
-"""The commands. Each parses, calls one public function and prints; heavy imports wait until then."""
+"""The commands. Each parses, calls one public function and prints. Heavy imports wait."""
 
 import signal
+from collections.abc import Callable
 
 import typer
 
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,
     "eval": measuring.evaluate,
     "table": measuring.table,
@@ -26,7 +27,8 @@ for name, command in {
     "import": training.import_model,
     "runs": showing.runs,
     "config": showing.config,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(guarded(command))
 
 

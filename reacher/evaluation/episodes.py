@@ -51,7 +51,7 @@ class Trial:
 def play_out(
     simulator: "Simulator", controller: Controller, episodes: list[Episode], until_hit: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Step `simulator`. Yields the actions and the simulations that took them: none at the start."""
+    """Yields at the start and after each step: the actions, and the simulations that took them."""
     task = simulator.task
     rows, active = simulator.reset(episodes), np.arange(len(episodes))
     actions = np.zeros((len(episodes), task.action_size), np.float32)
@@ -92,7 +92,7 @@ def _run_batch(
         touched |= simulator.robot.touched_table()
         if tracks:
             tracks.record(step, actions, active)
-    columns = {
+    columns: Columns = {
         "goal": simulator.goals,
         "steps": taken,
         "steps_to_hit": first_hit,

@@ -124,9 +124,9 @@ def _require_no_statistics(archive: Archive, task: Task) -> None:
                 named = "vecnormalize" in path.name.lower().replace("_", "")
                 if named or b"VecNormalize" in file.read(200):
                     raise InputError(
-                        f"{path} holds VecNormalize statistics, and the model acts wrongly without "
-                        "them. It is a pickle, which runs code when loaded: if you trust it, pass it "
-                        "as --trust-pickle. If it belongs to another model, pass --unnormalised"
+                        f"{path} holds VecNormalize statistics, which the model needs. It is a "
+                        "pickle, and runs code when loaded: if you trust it, pass it as "
+                        "--trust-pickle. If it belongs to another model, pass --unnormalised"
                     )
     goal = archive.last_seen("desired_goal", raw=False)[:3]
     if len(goal) == 3 and length(goal - task.start) > 0.8:

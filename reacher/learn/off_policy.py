@@ -38,7 +38,7 @@ class Overlapped(OffPolicyAlgorithm):
         self.replay_buffer = self.replay  # type: ignore[assignment]
         super()._setup_model()
 
-    def _store_transition(self, buffer: Any, action: Any, new_obs: Any, *_: Any) -> None:  # type: ignore[override]
+    def _store_transition(self, buffer: Any, action: Any, new_obs: Any, *_: Any) -> None:
         self.replay.add(self.env.transition)
         self._last_obs = new_obs
 

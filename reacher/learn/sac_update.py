@@ -14,7 +14,15 @@ from torch.optim.adam import adam
 
 from reacher.config import Config
 from reacher.learn.replay import Batch
-from reacher.learn.stacked import Backward, Forward, Layer, adopt, layer_views, parameter_count, product
+from reacher.learn.stacked import (
+    Backward,
+    Forward,
+    Layer,
+    adopt,
+    layer_views,
+    parameter_count,
+    product,
+)
 
 SQUASH_EPSILON = 1e-6
 """What SB3 adds inside the logarithm of the tanh correction."""
@@ -208,6 +216,7 @@ def _adopt_policy(
     for module, views in zip(modules, [*hidden, *heads], strict=True):
         adopt(module, *views)
     for critic, layers in ((policy.critic, critics), (policy.critic_target, targets)):
-        for index, network in enumerate(critic.q_networks):
-            for module, (weight, bias) in zip(list(network.children())[::2], layers, strict=True):
+        networks: list[Any] = critic.q_networks
+        for index, network in enumerate(networks):
+            for module, (weight, bias) in zip(network[::2], layers, strict=True):
                 adopt(module, weight[index], bias[index, :, 0])

@@ -1,6 +1,6 @@
 """Reads a model that SB3 saved: its JSON and its tensors, and none of its pickles.
 
-Beside each pickled object, SB3 stores the text of its attributes. That is enough to tell what it is.
+Beside each pickled object, SB3 stores the text of its attributes. That tells what it is.
 """
 
 import io

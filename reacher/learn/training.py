@@ -135,7 +135,7 @@ def _resume(
         checkpoint = load_checkpoint(run.path / CHECKPOINT)
         _require_same_settings(validated(Config, checkpoint["config"]), resolved, run)
     parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
-    weights = parent and _parent_policy(parent, resolved)
+    weights = _parent_policy(parent, resolved) if parent else None
     check_config(resolved)
     writer = RunWriter(run.path, run.record)
     return _see_through(writer, resolved, thread_budget(threads), weights, checkpoint, on_progress)

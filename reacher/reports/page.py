@@ -62,7 +62,7 @@ def report(
         )
         sections = [_embed(section, attachments) for section in found if section.content]
     template = files(__package__).joinpath("page.html.j2").read_text("utf-8")
-    title = subject.path.resolve().name
+    title = subject.path.name if subject.path.is_absolute() else str(subject.path)
     write_atomically(
         page, jinja2.Template(template, autoescape=True).render(title=title, sections=sections)
     )

@@ -45,7 +45,8 @@ def curves(progress: list[dict[str, Any]]) -> Figure:
 
 def _outline(axes: Axes, box: Box, view: tuple[int, int], **style: Any) -> None:
     low, size = box.low[list(view)], (box.high - box.low)[list(view)]
-    axes.add_patch(Rectangle((low[0], low[1]), size[0], size[1], **{"fill": False} | style))
+    style.setdefault("fill", False)
+    axes.add_patch(Rectangle((low[0], low[1]), size[0], size[1], **style))
 
 
 def _label_view(axes: Axes, view: tuple[int, int], title: str) -> None:
@@ -108,6 +109,9 @@ def failure_maps(results: Mapping[str, tuple[Evaluation, Box]]) -> Figure:
             _label_view(axes, view, f"{name}, from {title}")
             bottom = max(min(box.low[view[1]], TABLE.low[view[1]]), box.low[view[1]] - 0.1)
             axes.set_ylim(bottom - 0.03, max(box.high[view[1]], TABLE.high[view[1]]) + 0.03)
+        column[
+            0
+        ].invert_yaxis()  # The robot is at the top, facing the reader, as in the view below.
     figure.colorbar(mesh, ax=panels, label="goals hit (%)", shrink=0.6)
     legend_below(figure, panels[0, 0])
     return figure

@@ -71,7 +71,8 @@ def run_sections(run: Run, episodes: int) -> list[Section]:
         Section(
             "failure-map",
             "Failure map",
-            f"{failures[0].trial.episodes:,} goals in {regions[-1]}, in 5 cm cells. Dark cells fail.",
+            f"{failures[0].trial.episodes:,} goals in {regions[-1]}, in 5 cm cells. "
+            "Dark cells fail; white ones drew no goal.",
             run_plots.failure_maps({regions[-1]: failures}),
         ),
         Section("settings", "Settings", f"Command: {run.record.command}", config_yaml(config)),

@@ -67,7 +67,7 @@ def heat_map(study: Study, groups: Groups) -> Figure:
             if test not in own:
                 continue
             values = own[test].values(study.measure)
-            means[row, column] = share = np.mean(values) if values else np.nan
+            means[row, column] = share = float(np.mean(values)) if values else np.nan
             text = "\n".join(filter(None, [percent(share) if values else "", gaps(own[test])]))
             colour = "white" if share < 0.55 else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)

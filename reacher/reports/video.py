@@ -105,5 +105,5 @@ def _mp4(frames: Iterator[np.ndarray]) -> bytes:
         path = Path(folder) / "video.mp4"
         with imageio.get_writer(path, fps=1 / STEP_SECONDS) as video:
             for frame in frames:
-                video.append_data(frame)  # type: ignore[attr-defined]
+                video.append_data(frame)
         return path.read_bytes()

@@ -87,7 +87,8 @@ class Scene:
     def add_markers(self, scene: mujoco.MjvScene, index: int = 0) -> None:
         def add(kind: Any, size: Any, position: np.ndarray, colour: tuple[float, ...]) -> None:
             geom, size = scene.geoms[scene.ngeom], np.broadcast_to(size, 3).astype(float)
-            mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), np.float32(colour))
+            rgba = np.array(colour, np.float32)
+            mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), rgba)
             scene.ngeom += 1
 
         box, goal, kinds = self._task.box, self._simulator.goals[index], mujoco.mjtGeom

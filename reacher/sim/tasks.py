@@ -1,6 +1,7 @@
 """The tasks: reach, handover and push."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class ObjectTask(Task):
         Reading("gripper_velocity", 3, "velocity"),
         Reading("finger_velocity", 2, "velocity"),
     )
-    relative_terms: tuple[Term, ...] = (  # type: ignore[misc]
+    relative_terms: ClassVar[tuple[Term, ...]] = (
         Term("object", 10, minus="gripper"),
         Term("object", 1 / 0.03, minus="gripper", cap=0.03),
         Term("desired_goal", 7, minus="object", cap=0.25),

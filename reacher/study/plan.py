@@ -132,12 +132,12 @@ def plan_study(study: PathLike, overrides: Overrides | None = None) -> Plan:
                 Config(), base_settings(config) | file.set | own | point | forced
             )
             check_config(resolved)
-            shared = {"variant": name, "tests": tests(resolved.env, base, yardstick)}
+            own_tests = tests(resolved.env, base, yardstick)
         except InputError as error:
             raise InputError(f"{path}, variant {name}: {error}") from None
         configs = (resolved.model_copy(update={"seed": seed}) for seed in file.seeds)
         cells[name] = [
-            Cell.model_construct(config=each, yardstick=yardstick, **shared)
+            Cell.model_construct(variant=name, config=each, yardstick=yardstick, tests=own_tests)
             for each in ([resolved] if yardstick else configs)
         ]
     return Plan(path.stem, [cell for seeds in cells.values() for cell in seeds], varied)

@@ -1,8 +1,8 @@
 """Runs cells in child processes, which send back the files of the cell's folder.
 
 A process each keeps cells apart: they would share torch's random state in the threads of a Dask
-worker, and a crash would take its neighbours with it. A child serves many cells, so it imports torch
-once, and it ends when its parent does.
+worker, and a crash would take its neighbours with it. A child serves many cells, so it imports
+torch once, and it ends when its parent does.
 """
 
 import contextlib
