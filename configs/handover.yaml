@@ -9,6 +9,7 @@ agent:
   warmup_steps: 3200
   updates_per_step: 0.25
   initial_alpha: 0.05
+  eventful_share: 0.5
   critic_reduction: mean
   average_updates: 500
 train:

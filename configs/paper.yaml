@@ -12,11 +12,13 @@ agent:
   her_goals: 4
   mirror: false
   replay_unfinished: false
+  eventful_share: 0
   buffer_size: 1e6
   warmup_steps: 1000
   updates_per_step: 1
   tau: 0.005
   initial_alpha: 1
+  entropy_per_action: -1
   entropy_in_target: true
   clip_target: false
   critic_reduction: min

@@ -164,7 +164,8 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         (b"seed: &a [*a]", "alias"),
         (b"seed: 1\x00", "control characters"),
         ("seed: 1".encode("utf-16"), "UTF-8"),
-        (b"seed: " + b"[" * 100_000, "deeper than 16"),
+        (b"seed: " + b"[" * 20 + b"]" * 20, "deeper than 16"),
+        (b"seed: " + b"[" * 100_000, "nest"),
         (ALIAS_BOMB.encode(), "aliases expanded"),
         (b"#" * 300_000, "too large"),
     ],
@@ -176,9 +177,21 @@ def test_bad_files_are_refused(content, message):
 
 
 def test_config_lists_the_shipped_ones_and_explains_every_key():
-    names = (
-        ["reach", "paper", "paper-cube", "smoke", "handover", "push", "joints", "precise", "td3", "ddpg", "tqc", "ppo", "trpo"]
-    )
+    names = [
+        "reach",
+        "paper",
+        "paper-cube",
+        "smoke",
+        "handover",
+        "push",
+        "joints",
+        "precise",
+        "td3",
+        "ddpg",
+        "tqc",
+        "ppo",
+        "trpo",
+    ]
     assert set(reacher.shipped_configs()) == set(names)
     assert all(name in cli("config").stdout for name in names)
     text = cli("config", "paper").stdout

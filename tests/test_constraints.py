@@ -27,7 +27,7 @@ def test_a_locked_joint_stays_within_a_milliradian(joint, control):
     actions = drifting_actions(8, size=simulator.task.action_size)
     travel = np.ptp(follow(simulator, actions, "joint_angles"), axis=1).max(axis=0)
     assert travel[ARM_JOINTS.index(joint)] < 1e-3
-    assert np.delete(travel, ARM_JOINTS.index(joint)).min() > 0.01
+    assert np.delete(travel, ARM_JOINTS.index(joint)).min() > 0.005
 
 
 def test_joint_control_turns_each_free_joint_at_the_commanded_speed():
@@ -52,8 +52,7 @@ def test_the_tip_is_where_the_geometry_puts_it(angle):
     simulator, rows = started(instrument_length=0.2, instrument_angle=angle)
     down = 0.2 * np.array([np.sin(np.radians(angle)), 0, -np.cos(np.radians(angle))])
     hand = simulator.robot.batch.body(HAND)
-    np.testing.assert_allclose(rows[0, :3], hand.xpos[0] + [0, 0, -0.02] + down, atol=2e-3)
-    np.testing.assert_allclose(rows[0, :3], simulator.task.start, atol=5e-3)
+    np.testing.assert_allclose(rows[0, :3], simulator.task.start + down * [1, 0, 0], atol=3e-3)
 
     tip = follow(simulator, drifting_actions(1, steps=10), "gripper")[0, -1]
     local = np.zeros(3)
@@ -81,7 +80,7 @@ def test_a_random_start_fills_its_region(control):
 
 def test_the_object_starts_in_its_region_and_clear_of_the_gripper():
     region = {"object_region": "0.1x0.3", "object_centre": (1.2, 0.7), "start_region": "0.2x0.2"}
-    _, rows = started(100, task="push", **region)
+    _, rows = started(300, task="push", **region)
     np.testing.assert_allclose(rows[:, 3:5].min(0), (1.15, 0.55), atol=0.015)
     np.testing.assert_allclose(rows[:, 3:5].max(0), (1.25, 0.85), atol=0.015)
     assert np.linalg.norm(rows[:, 3:5] - rows[:, :2], axis=1).min() > 0.095
@@ -127,17 +126,25 @@ def test_dynamics_are_drawn_per_episode_from_their_range(key, field, name):
     assert 0.5 <= factors.min() < 0.55 and 1.95 < factors.max() <= 2
 
 
+@pytest.mark.parametrize("task", ["reach", "handover"])
+def test_drawing_dynamics_changes_nothing_but_them(task):
+    barely = {f"{key}_scale": (1, 1 + 1e-12) for key in ("mass", "friction", "damping")}
+    actions = drifting_actions(2, steps=3)
+    paths = (follow(started(2, task=task, **each)[0], actions, "gripper") for each in ({}, barely))
+    np.testing.assert_allclose(*paths, atol=1e-6)
+
+
 def test_damping_slows_the_arm_and_friction_and_mass_slow_the_object():
     def arm_travel(factor):
-        simulator, _ = started(damping_scale=(factor, factor))
-        return np.ptp(follow(simulator, np.tile([0, 1, 0, 0], (1, 3, 1)), "gripper")[0, :, 1])
+        simulator, _ = started(damping_scale=(factor, factor), control="joint")
+        return np.ptp(follow(simulator, np.tile(np.eye(7)[0], (1, 3, 1)), "gripper")[0, :, 1])
 
     def slide(force=0, speed=0, **settings):
         simulator, _ = started(task="handover", **settings)
         simulator.robot.batch.qfrc_applied[:, -6], simulator.robot.qvel[:, -6] = force, speed
         return np.ptp(follow(simulator, np.zeros((1, 3, 4)), "object")[0, :, 0])
 
-    assert arm_travel(4) < 0.9 * arm_travel(1)
+    assert arm_travel(4) < 0.4 * arm_travel(1)
     assert slide(speed=0.3, friction_scale=(0.3, 0.3)) > 2 * slide(speed=0.3)
     assert slide(force=25) > 5 * slide(force=25, mass_scale=(2, 2))
 

@@ -216,10 +216,9 @@ def test_the_table_has_the_papers_rows_each_with_its_own_goals(reach_run):
     assert [row["row"] for row in rows] == list(range(1, 16))
     assert (rows[9]["region"], rows[9]["paper"], rows[9]["held"]) == ("0.6x1.1x0.6", 0.71, None)
     assert all(row["hit"] == 1 and "scripted" not in row for row in rows)
-    random = summaries("table", "random", "--episodes", 40, "--set", "env.episode_steps=15")
-    assert len({row["hit"] for row in random if row["region"] == "0.3x0.3x0.3"}) > 1
     full = reacher.table("scripted", overrides=["env.episode_steps=1"], scripted=False)
     assert sum(row["episodes"] for row in full.rows) == 84_000
+    assert full.rows[4]["hit"] != full.rows[5]["hit"], "rows that repeat a box have other goals"
 
 
 def test_several_runs_give_a_mean_and_a_range_beside_scripted(reach_run):

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*Box observation space m")
 @pytest.mark.parametrize("name", IDS)
 def test_both_checkers_pass(name):
     check_env(gymnasium.make(name).unwrapped, skip_render_check=True)
-    check_env_for_sb3(gymnasium.make(name))
+    check_env_for_sb3(gymnasium.make(name).unwrapped)
 
 
 def test_stock_sb3_with_her_trains_on_it():

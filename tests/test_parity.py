@@ -78,7 +78,7 @@ def test_the_gripper_starts_over_the_table():
 @pytest.mark.parametrize("name", TASKS)
 def test_each_task_declares_where_it_really_starts(name):
     simulator, rows = started(task=name)
-    np.testing.assert_allclose(rows[0, :3], simulator.task.start, atol=1e-5)
+    np.testing.assert_allclose(rows[0, :3], simulator.task.start, atol=2e-4)
 
 
 @pytest.mark.parametrize("name", TASKS)

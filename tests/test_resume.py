@@ -66,14 +66,14 @@ def test_more_steps_extend_a_finished_run_as_if_asked_for_at_once(config):
 
 
 def test_sigkill_at_random_moments_loses_nothing(unbroken):
+    def written(name):
+        return Path("run", name).stat().st_mtime_ns if Path("run", name).exists() else 0
+
     rng, arguments = random.Random(0), LONG
-    for ready in ("run.json", "checkpoint.safetensors", None, None):
-        saved = Path("run/checkpoint.safetensors")
-        before = saved.stat().st_mtime_ns if saved.exists() else 0
+    for name in ["run.json", *["checkpoint.safetensors"] * 3]:
+        before = written(name)
         process = spawn("train", *arguments, "--resume", "--out", "run")
-        wait_until(
-            lambda: Path("run", ready).exists() if ready else saved.stat().st_mtime_ns > before
-        )
+        wait_until(lambda name=name, before=before: written(name) > before)
         time.sleep(rng.uniform(0, 0.1))
         process.kill()
         assert process.wait() == -signal.SIGKILL

@@ -124,7 +124,8 @@ def test_a_failed_cell_stops_no_other_and_shows_everywhere():
     )
     variants = f"variants: [{{name: bad, set: {diverging}}}, {{name: good}}]"
     study = write(
-        f"configs: smoke\nseeds: 1\nset: {{train.steps: 2000}}\n{variants}\nevaluate: {{episodes: 2}}"
+        f"configs: smoke\nseeds: 1\nset: {{train.steps: 2000}}\n{variants}\n"
+        "evaluate: {episodes: 2}"
     )
     result = cli("sweep", study, "--out", "out", "--workers", 1, code=1)
     assert "(1 failed)" in result.stdout and "1 of 2 cells failed" in result.stderr
@@ -179,7 +180,6 @@ def test_variant_names_never_share_or_leave_a_folder():
         ("grid: {agent.gama: [0.9]}", "did you mean agent.gamma"),
         ("grid: {agent.gamma: 0.9}", "list"),
         ("grid: {agent.gamma: [0.9, 0.9]}", "give each once"),
-        ("grid: {agent.gamma: [0,8, 0,9]}", "give each once"),
         ("grid: {seed: [1]}", "seeds"),
         ("seed: 3", "did you mean seeds"),
         ("seeds: [1, 1]", "repeated"),

@@ -70,7 +70,7 @@ class EnvConfig(Settings):
     """cartesian: move the gripper along x, y and z. joint: a velocity for each free joint."""
     locked_joints: Joints = ()
     """Arm joints that keep their start angle."""
-    instrument_length: Number = Field(0.0, ge=0, le=0.4)
+    instrument_length: Number = Field(0.0, ge=0, le=0.3)
     """Length in metres of a rigid instrument whose tip must reach the goal. 0: the bare gripper."""
     instrument_angle: Number = Field(0.0, ge=-90, le=90)
     """The instrument's angle from straight down, in degrees. Positive points away from the base."""
@@ -145,6 +145,8 @@ class AgentConfig(Settings):
     """Off-policy: how far each update moves the target networks."""
     initial_alpha: Number = Field(0.1, gt=0, le=100)
     """SAC, TQC: the first weight of the entropy term, which is then tuned automatically."""
+    entropy_per_action: Number = Field(-1.0, ge=-10, le=0.5)
+    """SAC, TQC: the entropy that this weight is tuned towards, for each action."""
     entropy_in_target: bool = False
     """SAC: add the entropy term to the critics' target."""
     clip_target: bool = True
@@ -188,6 +190,8 @@ class TrainConfig(Settings):
     """Environment transitions, summed over simulations."""
     simulations: Whole = Field(4, ge=1, le=1024)
     """Simulations that step together."""
+    episode_steps: Annotated[Whole, Field(ge=1, le=1000)] | None = None
+    """Control steps in a training episode. null: env.episode_steps, which tests always use."""
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
     """Where the networks learn. Physics always runs on the CPU."""
     learner_threads: Whole = Field(1, ge=1, le=256)
@@ -213,6 +217,10 @@ class Config(Settings):
     agent: AgentConfig = AgentConfig()
     train: TrainConfig = TrainConfig()
 
+    @property
+    def training_episode_steps(self) -> int:
+        return self.train.episode_steps or self.env.episode_steps
+
     @model_validator(mode="after")
     def _mirroring_is_sound(self) -> Self:
         asymmetries = {
@@ -230,6 +238,6 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _episodes_fit_in_memory(self) -> Self:
-        if self.train.simulations * self.env.episode_steps > 500_000:
-            raise ValueError("train.simulations times env.episode_steps is over 500,000")
+        if self.train.simulations * self.training_episode_steps > 500_000:
+            raise ValueError("train.simulations times the episode_steps is over 500,000")
         return self

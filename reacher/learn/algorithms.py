@@ -10,6 +10,7 @@ from sb3_contrib import TQC, TRPO
 from stable_baselines3 import DDPG, PPO, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.preprocessing import get_action_dim
 
 from reacher.config import Config
 from reacher.learn.off_policy import Overlapped
@@ -32,8 +33,13 @@ class OverlappedTQC(Overlapped, TQC):
 
 
 def _noise(env: TrainingEnv, config: Config) -> NormalActionNoise:
-    mean = np.zeros(env.action_space.shape or ())
+    mean = np.zeros(get_action_dim(env.action_space))
     return NormalActionNoise(mean, mean + config.agent.action_noise)
+
+
+def _entropy(env: TrainingEnv, config: Config) -> dict[str, Any]:
+    target = config.agent.entropy_per_action * get_action_dim(env.action_space)
+    return {"ent_coef": f"auto_{config.agent.initial_alpha}", "target_entropy": target}
 
 
 def _rollouts(env: TrainingEnv, config: Config) -> dict[str, Any]:
@@ -50,7 +56,7 @@ _BUILDERS: dict[str, Callable[..., BaseAlgorithm]] = {
         "MlpPolicy", env, config, action_noise=_noise(env, config), **common
     ),
     "tqc": lambda env, config, **common: OverlappedTQC(
-        "MlpPolicy", env, config, ent_coef=f"auto_{config.agent.initial_alpha}", **common
+        "MlpPolicy", env, config, **_entropy(env, config), **common
     ),
     "ppo": lambda env, config, **common: PPO(
         "MlpPolicy", env, n_epochs=config.agent.epochs, **_rollouts(env, config), **common

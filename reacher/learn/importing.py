@@ -104,13 +104,17 @@ def _find_task(archive: Archive, named: str | None) -> Task:
     return fitting[0]
 
 
+def _starts_at(task: Task | type[Task], gripper: np.ndarray) -> bool:
+    return bool(length(gripper - task.start) < 1e-3)
+
+
 def _could_have_seen(archive: Archive, task: Task) -> bool:
     """Whether the last observation in training fits the task's fingers, start and goal height."""
     row, goal = (archive.last_seen(key, raw=True) for key in ("observation", "desired_goal"))
     if len(row) < task.layout.sensors.stop or len(goal) < 3 or goal[2] < task.box.low[2] - 0.002:
         return False
     gripper, fingers = (row[task.layout.slices[name]] for name in ("gripper", "fingers"))
-    starting = [kind for kind in TASKS.values() if length(gripper - kind.start) < 1e-3]
+    starting = [kind for kind in TASKS.values() if _starts_at(kind, gripper)]
     return type(task) in starting if starting else task.fingers_blocked == (not fingers.any())
 
 
@@ -128,10 +132,12 @@ def _require_no_statistics(archive: Archive, task: Task) -> None:
                         "pickle, and runs code when loaded: if you trust it, pass it as "
                         "--trust-pickle. If it belongs to another model, pass --unnormalised"
                     )
-    goal = archive.last_seen("desired_goal", raw=False)[:3]
-    if len(goal) == 3 and length(goal - task.start) > 0.8:
+    # Without normalisation these two are a step apart: the same goal, unless an episode began.
+    seen, given = (archive.last_seen("desired_goal", raw)[:3] for raw in (False, True))
+    gripper = archive.last_seen("observation", raw=False)[:3]
+    if len(given) == len(gripper) == 3 and (seen != given).any() and not _starts_at(task, gripper):
         raise InputError(
-            f"{archive.path} last saw the goal {goal.round(2).tolist()}, so it was trained with "
+            f"{archive.path} last saw a rescaled observation, so it was trained with "
             "VecNormalize; pass those statistics as --trust-pickle, or else pass --unnormalised"
         )
 

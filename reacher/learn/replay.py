@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from reacher.config import Config
@@ -36,7 +37,7 @@ class HindsightReplay:
     def __init__(self, env: TrainingEnv, config: Config, device: torch.device) -> None:
         agent, task = config.agent, env.task
         self._task, self._features, self._device = task, env.features.as_float32(), device
-        self._length, self._width = task.env.episode_steps, env.num_envs
+        self._length, self._width = env.episode_steps, env.num_envs
         self._replay_unfinished = agent.replay_unfinished
         self._relabelled_share = 1 - 1 / (agent.her_goals + 1) if agent.her else 0
         self._rng = np.random.default_rng(config.seed)
@@ -45,7 +46,7 @@ class HindsightReplay:
         self._totals = array("d", [0.0])
         # One round more than asked for, since the oldest is dropped whole when the next begins.
         self._rounds = math.ceil(agent.buffer_size / (self._length * self._width)) + 1
-        action_size = math.prod(env.action_space.shape or ())
+        action_size = get_action_dim(env.action_space)
         # Zeros take no memory until they are written.
         self._rows, self._actions, self._achieved = self._arrays = [
             np.zeros((self._rounds, self._length + 1, self._width, size), np.float32)

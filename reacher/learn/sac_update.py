@@ -54,7 +54,7 @@ class SacUpdate:
         self._average = self._actor_weights.clone()
 
         self._lowest_return = -1 / (1 - agent.gamma) if config.env.reward == "sparse" else None
-        self._target_entropy = -float(actions)
+        self._target_entropy = agent.entropy_per_action * actions
         self._acting = Forward(actor, config.train.simulations)
         # The actor sees [states, next states]; the critics [replayed actions, the actor's own].
         self._actor, self._critics = Forward(actor, 2 * size), Forward(critics, 2 * size)

@@ -12,6 +12,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from reacher.config import Config
+from reacher.config.loading import flatten
 from reacher.errors import InputError, Interrupted, ReacherError
 from reacher.evaluation.episodes import Trial
 from reacher.learn.algorithms import activation, build_model, current_policy
@@ -152,7 +153,7 @@ class Session(BaseCallback):
         started = time.monotonic()
         self._policy()  # A diverged model must not replace the last sound checkpoint.
         state = {
-            "config": self.config.model_dump(mode="json"),
+            "config": flatten(self.config),
             "features": self.env.features.arrays(),
             "curve": self._curve.state(),
             "snapshot": take_snapshot(self.model, self.env),

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from reacher.config import Config, Overrides, load_config
-from reacher.config.loading import differences
-from reacher.config.values import validated
+from reacher.config.loading import differences, flatten
 from reacher.errors import InputError, Interrupted, ReacherError
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.subjects import require_same_interface, task_for_test
 from reacher.files import PathLike
 from reacher.policy import Policy
 from reacher.runs import Run, finished_run, open_run
-from reacher.runs.checkpoint import load_checkpoint
+from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
 from reacher.runs.folder import CHECKPOINT, CONFIG
 from reacher.runs.writer import (
     RunWriter,
@@ -69,7 +68,10 @@ def train(
     if resume and path and not is_vacant(path):
         open_run(path)  # Only a run may get a lock file.
         with locked(path):
-            return _resume(open_run(path), config, overrides, seed, threads, on_progress)
+            run = open_run(path)
+            if parent is not None and str(finished_run(parent).path.resolve()) != run.record.parent:
+                raise InputError(f"{path} did not start --from that run; drop --from")
+            return _resume(run, config, overrides, seed, threads, on_progress)
     if resume and path and config is None:
         if not (path / CONFIG).exists():
             raise InputError(f"{path} holds no run to resume; name a CONFIG to start one there")
@@ -133,7 +135,7 @@ def _resume(
     checkpoint = None
     if (run.path / CHECKPOINT).exists():
         checkpoint = load_checkpoint(run.path / CHECKPOINT)
-        _require_same_settings(validated(Config, checkpoint["config"]), resolved, run)
+        _require_same_settings(load_config(Config(), checkpoint["config"]), resolved, run)
     parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
     weights = _parent_policy(parent, resolved) if parent else None
     check_config(resolved)
@@ -168,6 +170,8 @@ def _see_through(
         with thread_limit(config):
             session = Session(config, threads, parent, checkpoint)
             if checkpoint:
+                # First, so that on a full disk a finished run stays as it is.
+                save_checkpoint(writer.path / CHECKPOINT, checkpoint | {"config": flatten(config)})
                 writer.begin(config)
             try:
                 return session.run(

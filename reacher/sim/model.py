@@ -56,6 +56,8 @@ def stock_spec(model_file: str) -> mujoco.MjSpec:
 def build_spec(task: Task) -> mujoco.MjSpec:
     """The stock model, less what physics never uses, plus what the settings add."""
     spec = stock_spec(task.model_file)
+    # Weld the hand to the mocap body with no offset. Set on the model, `set_const` would undo it.
+    spec.equalities[0].data[:7] = [0, 0, 0, 0, 0, 0, 1]
     crosshairs = spec.body("robot0:mocap").geoms
     for unused in [*spec.cameras, *spec.lights, *crosshairs]:
         spec.delete(unused)
@@ -89,6 +91,7 @@ def _add_instrument(spec: mujoco.MjSpec, env: EnvConfig) -> None:
         size=[INSTRUMENT_RADIUS, 0, 0],
         fromto=[0, 0, 0, *(tip * max(1, 0.001 / env.instrument_length))],
         mass=INSTRUMENT_KG_PER_M * max(env.instrument_length, 0.001),
+        priority=1,  # Its contacts take the robot's stiffness, not a mean with the table's.
         rgba=[0.95, 0.75, 0.1, 1],
     )
     site.pos = site.pos + tip

@@ -25,7 +25,6 @@ def prepare(task: Task, sense_table: bool) -> tuple[mujoco.MjModel, np.ndarray, 
     if sense_table:
         add_table_sensor(spec)
     model = spec.compile()
-    model.eq_data[0, :7] = [0, 0, 0, 0, 0, 0, 1]  # Weld the hand to the mocap body, with no offset.
     data = _settle(model, task)
 
     for name in task.env.free_joints if task.env.control == "joint" else ():
@@ -46,11 +45,13 @@ def _settle(model: mujoco.MjModel, task: Task) -> mujoco.MjData:
     if task.has_object:
         data.joint(OBJECT_JOINT).qpos = [1.25, 0.53, 0.4, 1, 0, 0, 0]
     mujoco.mj_forward(model, data)
-    # The arm is stretched out here. Start an instrument's tip where the bare gripper would start.
-    ahead, _, up = instrument = instrument_vector(task.env)
+    # The arm is stretched out here, so what will point down points ahead.
+    ahead, _, up = instrument_vector(task.env)
     gripper = data.site(TIP).xpos - [-up, 0, ahead]
     move = np.array([-0.498, 0.005, -0.431 + task.start_lift])
-    data.mocap_pos[0] = move + gripper - instrument
+    # Lift the hand so that an instrument's tip starts at the bare gripper's height.
+    data.mocap_pos[0] = move + gripper - [0, 0, up]
     data.mocap_quat[0] = POINTING_DOWN
-    mujoco.mj_step(model, data, nstep=SETTLING_STEPS * SUBSTEPS)
+    steps = SETTLING_STEPS * (3 if task.env.instrument_length else 1)
+    mujoco.mj_step(model, data, nstep=steps * SUBSTEPS)
     return data

@@ -1,0 +1,24 @@
+"""Prints the seconds that one step of a Gymnasium environment takes: `stepping.py ID [COUNT]`.
+
+It runs in our environment and in the peers'. With COUNT it steps a vector, and counts each member.
+"""
+
+import sys
+import time
+
+import gymnasium
+import numpy as np
+
+name, count = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 0
+env = gymnasium.make_vec(name, count) if count else gymnasium.make(name)
+episodes = max(1, 40 // max(count, 1))
+actions = np.random.default_rng(0).uniform(-1, 1, (episodes, 50, *env.action_space.shape))
+timings = []
+for _ in range(5):
+    started = time.perf_counter()
+    for seed, episode in enumerate(actions.astype(np.float32)):
+        env.reset(seed=seed)
+        for action in episode:
+            env.step(action)
+    timings.append(time.perf_counter() - started)
+print(np.median(timings) / (episodes * 50 * max(count, 1)))
