@@ -10,9 +10,13 @@ HEADING = """\
 # Settings
 
 Generated from the schema by `python scripts/config_reference.py > docs/settings.md`.
-[Configs](configs.md) explains the files. A key marked for some algorithms does nothing in the others.
+[Configs](configs.md) explains the files.
+A key that is marked for some algorithms does nothing in the others.
 """
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": "over", "maximum": "≤", "exclusiveMaximum": "under"}
+
+
+BOUNDS |= {"ge": "≥", "gt": "over", "le": "≤", "lt": "under"}
 
 
 def allowed(schema: dict[str, Any]) -> list[str]:

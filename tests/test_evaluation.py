@@ -237,6 +237,13 @@ def test_several_runs_give_a_mean_and_a_range_beside_scripted(reach_run):
     assert r"10 & 0.6x1.1x0.6 & 1 & 100.00 & 71.00 \\" in Path("table.tex").read_text()
 
 
+def test_policies_of_one_name_each_count():
+    policies = [
+        lambda o, up=up: np.tile([0, 0, up, 0], (len(o["observation"]), 1)) for up in (0, 1)
+    ]
+    assert len(reacher.table(policies, episodes=1).rows[0]["runs"]) == 2
+
+
 def test_the_table_has_no_paper_figures_for_other_tasks():
     rows = summaries("table", "scripted", "--episodes", 2, "--set", "env.task=handover")
     assert {row["paper"] for row in rows} == {None}

@@ -12,7 +12,7 @@ import imageio.v2 as imageio
 import numpy as np
 import pytest
 from PIL import Image
-from support import cli, refused
+from support import REACHER, cli, refused
 
 import reacher
 from reacher.sim import scene
@@ -67,6 +67,13 @@ def test_rendering_works_beside_torch_and_exits_cleanly(backend, opengl):
     env = os.environ | {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": ""}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "True True\n") and "Exception" not in done.stderr
+
+
+def test_with_a_display_play_opens_the_viewer_and_exits_cleanly(needs):
+    needs(shutil.which("xvfb-run"), "xvfb")
+    short = ["--episodes=1", "--set=env.episode_steps=5"]
+    subprocess.run(["xvfb-run", "-a", REACHER, "play", "scripted", *short], check=True)
+    assert not list(Path().iterdir())
 
 
 def test_without_opengl_play_names_the_package_and_all_else_works(monkeypatch):

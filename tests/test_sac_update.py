@@ -38,7 +38,7 @@ def gradients_by_name(model):
     """Our flat gradient, read through the SB3 modules that view our flat weights."""
     weights = model.update.weights.clone()
     model.update.weights.copy_(model.update.gradient)
-    named = copy.deepcopy({k: v.clone() for k, v in model.policy.state_dict().items()})
+    named = {name: tensor.clone() for name, tensor in model.policy.state_dict().items()}
     named["log_alpha"] = model.update.log_alpha.clone()
     model.update.weights.copy_(weights)
     return named
@@ -81,8 +81,10 @@ def stock_step(model, batch, noise, monkeypatch):
     return stock
 
 
+@pytest.mark.parametrize("products", ["numpy", "torch, as on a GPU"])
 @pytest.mark.parametrize("hidden", [[64, 64], [24], [16, 32, 8]])
-def test_the_papers_update_is_sb3s(hidden, monkeypatch):
+def test_the_papers_update_is_sb3s(hidden, products, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", products == "numpy")
     model, batch, noise = ours_and_batch("paper", **{"agent.hidden": hidden})
     stock = stock_step(model, batch, noise, monkeypatch)
 

@@ -73,6 +73,7 @@ def _check_limits(text: str) -> None:
 
 
 def parse_yaml(text: str, source: object) -> Any:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     try:
         _check_limits(text)
         return yaml.load(text, _Loader)

@@ -190,8 +190,6 @@ class TrainConfig(Settings):
     """Environment transitions, summed over simulations."""
     simulations: Whole = Field(4, ge=1, le=1024)
     """Simulations that step together."""
-    episode_steps: Annotated[Whole, Field(ge=1, le=1000)] | None = None
-    """Control steps in a training episode. null: env.episode_steps, which tests always use."""
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
     """Where the networks learn. Physics always runs on the CPU."""
     learner_threads: Whole = Field(1, ge=1, le=256)
@@ -217,10 +215,6 @@ class Config(Settings):
     agent: AgentConfig = AgentConfig()
     train: TrainConfig = TrainConfig()
 
-    @property
-    def training_episode_steps(self) -> int:
-        return self.train.episode_steps or self.env.episode_steps
-
     @model_validator(mode="after")
     def _mirroring_is_sound(self) -> Self:
         asymmetries = {
@@ -238,6 +232,6 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _episodes_fit_in_memory(self) -> Self:
-        if self.train.simulations * self.training_episode_steps > 500_000:
-            raise ValueError("train.simulations times the episode_steps is over 500,000")
+        if self.train.simulations * self.env.episode_steps > 500_000:
+            raise ValueError("train.simulations times env.episode_steps is over 500,000")
         return self

@@ -79,7 +79,7 @@ def table(
         scripted: Add the scripted controller as a column. None: if a box has buried goals.
     """
     listed: Any = policies if isinstance(policies, list | tuple) else [policies]
-    subjects = list({s.name: s for s in map(as_subject, listed or [None])}.values())
+    subjects = _distinctly_named([as_subject(policy) for policy in listed or [None]])
     scored = [subject for subject in subjects if not subject.yardstick] or subjects[:1]
     settings = parse_overrides(overrides, **{"env.anchor": anchor})
     if "env.region" in settings:
@@ -113,6 +113,16 @@ def table(
     rows = [_row(index + 1, results[index::count], len(scored)) for index in range(count)]
     names = [subject.name for subject in scored], [subject.name for subject in yardsticks]
     return PaperTable(rows, *names, leading[-1].task)
+
+
+def _distinctly_named(subjects: list[Subject]) -> list[Subject]:
+    names = [subject.name for subject in subjects]
+    return [
+        replace(subject, name=f"{subject.name} ({index + 1})")
+        if subject.name in names[:index]
+        else subject
+        for index, subject in enumerate(subjects)
+    ]
 
 
 def _require_comparable(tasks: list[Task]) -> None:

@@ -37,7 +37,7 @@ class HindsightReplay:
     def __init__(self, env: TrainingEnv, config: Config, device: torch.device) -> None:
         agent, task = config.agent, env.task
         self._task, self._features, self._device = task, env.features.as_float32(), device
-        self._length, self._width = env.episode_steps, env.num_envs
+        self._length, self._width = task.env.episode_steps, env.num_envs
         self._replay_unfinished = agent.replay_unfinished
         self._relabelled_share = 1 - 1 / (agent.her_goals + 1) if agent.her else 0
         self._rng = np.random.default_rng(config.seed)

@@ -31,6 +31,7 @@ from reacher.threads import blas_threads
 
 CHECKPOINT_SHARE = 0.02
 """Checkpoints are spaced out so that they take at most this share of the time."""
+REPORT_SECONDS = 0.25
 DIVERGED = "training went NaN; try a lower agent.learning_rate"
 
 
@@ -89,6 +90,7 @@ class Session(BaseCallback):
         if isinstance(self.model, Overlapped):
             self.model.explore_at_random = writer.record.parent is None
         self._next_save = time.monotonic() + self.config.train.checkpoint_seconds
+        self._report()
         try:
             self._learn()
             return self._finish()
@@ -123,6 +125,8 @@ class Session(BaseCallback):
         every = self.config.train.log_every
         if self.model.num_timesteps // every > self._curve.logged_steps // every:
             self._log()
+        if time.monotonic() >= self._next_report:
+            self._report()
         stopping = self._oversight.stop_requested()
         if stopping or time.monotonic() >= self._next_save:
             self._save()
@@ -144,8 +148,11 @@ class Session(BaseCallback):
         losses = [v for name, v in self.logger.name_to_value.items() if name.endswith("loss")]
         if not np.isfinite(losses).all():
             raise ReacherError(DIVERGED)
-        steps = self.model.num_timesteps
-        self._curve.log(steps, self.env, self._policy())
+        self._curve.log(self.model.num_timesteps, self.env, self._policy())
+        self._report()
+
+    def _report(self) -> None:
+        steps, self._next_report = self.model.num_timesteps, time.monotonic() + REPORT_SECONDS
         if report := self._oversight.on_progress:
             report(steps, max(steps, self.config.train.steps), self._curve.success_rate)
 

@@ -38,7 +38,7 @@ class TrainingEnv(VecEnv):
     def __init__(self, task: Task, features: Features, config: Config, threads: int) -> None:
         count = config.train.simulations
         self.task, self.features = task, features
-        self.episode_steps, self.render_mode = config.training_episode_steps, None
+        self.render_mode = None
         super().__init__(
             count,
             spaces.Box(-np.inf, np.inf, (features.size,), np.float32),
@@ -72,7 +72,7 @@ class TrainingEnv(VecEnv):
         self._distances.append(self._simulator.distance())
         rewards = self.task.reward(self._distances[-1]).astype(np.float32)
         observations = self._observe()
-        if len(self._distances) < self.episode_steps:
+        if len(self._distances) < self.task.env.episode_steps:
             return observations, rewards, np.zeros(self.num_envs, bool), [{} for _ in rewards]
         infos = [{"terminal_observation": o, "TimeLimit.truncated": True} for o in observations]
         self._count_episodes()

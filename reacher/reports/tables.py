@@ -1,12 +1,14 @@
 """Evaluations, Table I, and lists of runs and cells, as grids."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
 from reacher.reports.grid import MISSING, Grid, percent, with_interval
-from reacher.study.plan import Plan
+
+if TYPE_CHECKING:
+    from reacher.study.plan import Plan
 
 Summary = dict[str, Any]
 
@@ -86,7 +88,7 @@ def runs_grid(runs: Sequence[Summary]) -> Grid:
     return Grid(names, rows, [run["error"] for run in runs if "error" in run], labels=5)
 
 
-def plan_grid(plan: Plan) -> Grid:
+def plan_grid(plan: "Plan") -> Grid:
     rows = [
         [cell.variant, MISSING, MISSING, str(len(cell.tests))]
         if cell.yardstick

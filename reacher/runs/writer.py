@@ -29,14 +29,13 @@ def fresh_folder(name: str) -> Path:
     """Make a folder under `runs/` that no other process has, even in the same second."""
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name[:100]}"
     RUNS.mkdir(exist_ok=True)
-    for attempt in itertools.count(1):
-        path = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+    path, attempts = RUNS / stem, itertools.count(2)
+    while True:
         try:
             path.mkdir()
+            return path
         except FileExistsError:
-            continue
-        return path
-    raise AssertionError
+            path = RUNS / f"{stem}-{next(attempts)}"
 
 
 def is_vacant(path: Path) -> bool:

@@ -4,6 +4,7 @@ import importlib
 import os
 import subprocess
 import sys
+import threading
 from functools import cache
 from typing import Any
 
@@ -18,7 +19,7 @@ WIDTH, HEIGHT = 560, 416
 _REGION_COLOUR = (0.0, 0.45, 0.7, 0.13)
 _EDGE_COLOUR = (0.0, 0.35, 0.6, 1.0)
 _GOAL_COLOUR = (0.9, 0.35, 0.0, 1.0)
-_TOLERANCE_COLOUR = (0.9, 0.6, 0.0, 0.25)
+_TOLERANCE_COLOUR = (0.9, 0.6, 0.0, 0.18)
 
 
 def has_display() -> bool:
@@ -66,7 +67,7 @@ class Scene:
         sky.rgb1 = sky.rgb2 = [1, 1, 1]
         spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
         spec.material("table_mat").rgba = [0.9, 0.86, 0.78, 1]
-        spec.material("block_mat").rgba = [0.0, 0.55, 0.35, 1]
+        spec.material("block_mat").rgba = [0.0, 0.8, 0.5, 1]
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
         self.model = spec.compile()
@@ -139,9 +140,11 @@ class Window:
         from mujoco.viewer import launch_passive
 
         self._scene = scene = Scene(simulator)
+        others = set(threading.enumerate())
         self._viewer = launch_passive(
             scene.model, scene.data, show_left_ui=False, show_right_ui=False
         )
+        self._threads = set(threading.enumerate()) - others
         scene.aim(self._viewer.cam)
 
     @property
@@ -157,3 +160,5 @@ class Window:
 
     def close(self) -> None:
         self._viewer.close()
+        for thread in self._threads:  # Python crashes if it exits while the window is closing.
+            thread.join(timeout=5)

@@ -1,0 +1,134 @@
+"""The README's commands and examples, the generated docs, the wheel and the import order."""
+
+import ast
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import stock
+from support import BIN, ROOT, cli
+
+import reacher
+from reacher.sim.streams import Purpose, Stream
+from reacher.sim.tasks import make_task
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Each may import only from its own line and those below.
+IMPORT_ORDER = [
+    {"__init__", "__main__"},
+    {"cli"},
+    {"reports"},
+    {"study"},
+    {"learn", "envs"},
+    {"evaluation"},
+    {"runs"},
+    {"policy"},
+    {"sim"},
+    {"config"},
+    {"region", "files", "threads"},
+    {"errors"},
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def after_the_readme(tmp_path_factory):
+    """A folder in which every command of the README has run, and what each printed."""
+    folder, printed = tmp_path_factory.mktemp("readme"), {}
+    (folder / ".venv").symlink_to(BIN.parent)
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        (folder / name).symlink_to(ROOT / name)
+    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "MAKEFLAGS": "", "DISPLAY": ""}
+    for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines():
+        command = shlex.join(shlex.split(line, comments=True))
+        # We are inside `make test`, and the wheel's test covers the installation.
+        if command not in ("", "make test", "pip install ."):
+            command = command.replace("make ", "make --old-file=install ")
+            done = subprocess.run(
+                command, shell=True, cwd=folder, env=env, capture_output=True, text=True
+            )
+            assert done.returncode == 0, f"{command}\n{done.stderr}"
+            printed[command] = done.stdout
+    return folder, printed
+
+
+def test_the_demo_prints_the_table(after_the_readme):
+    demo = after_the_readme[1]["make --old-file=install demo"]
+    assert re.search(r"10 +0.6x1.1x0.6 +1,000 +(100.00|99.9\d) +71.00", demo)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+)
+def test_python_examples_run(page, after_the_readme, monkeypatch):
+    monkeypatch.chdir(after_the_readme[0])
+    runnable = "\n".join(code for code in blocks(page, "python") if "# Needs a cluster" not in code)
+    done = subprocess.run([sys.executable, "-c", runnable], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("task", ["reach", "handover"])
+def test_an_exported_policy_scores_the_same_in_the_stock_environment(
+    task, after_the_readme, reach_run
+):
+    run = reach_run if task == "reach" else reacher.open_run(after_the_readme[0] / "runs/handover")
+    cli("export", run.path, "--out", "policy.onnx")
+    [ours] = reacher.evaluate(run, "stock", episodes=200)
+    episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), 0, 200)
+    starts = [e.goal for e in episodes], [e.object for e in episodes]
+    held = stock.in_stock_python(stock.score_onnx, task, "policy.onnx", *starts)
+    assert ours.held >= 0.97 and held == pytest.approx(ours.held, abs=0.0101)
+
+
+def test_yaml_examples_are_valid():
+    examples = [text for page in PAGES for text in blocks(page, "yaml")]
+    assert len(examples) >= 2
+    for text in examples:
+        Path("example.yaml").write_text(text)
+        (reacher.plan_study if "seeds:" in text else reacher.load_config)("example.yaml")
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_settings_page_is_what_the_schema_gives():
+    generated = subprocess.check_output([sys.executable, ROOT / "scripts/config_reference.py"])
+    assert generated == (ROOT / "docs/settings.md").read_bytes()
+
+
+def test_the_wheel_works_alone():
+    def python(*arguments):
+        env = os.environ | {"PYTHONPATH": "site"}
+        return subprocess.check_output([sys.executable, *map(str, arguments)], env=env, text=True)
+
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", ".", ROOT)
+    python(
+        "-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", *Path().glob("*.whl")
+    )
+    shipped = python("-c", "import reacher.config.documents as d; print(d.SHIPPED)")
+    assert Path(shipped.strip()).resolve() == Path("site/reacher/configs").resolve()
+    python("site/bin/reacher", "train")
+    scores = python("site/bin/reacher", "eval", "--region=0.6x1.1x0.6", "--episodes=50", "--json")
+    assert json.loads(scores)[0]["held"] >= 0.98
+    assert "2 cells" in python("site/bin/reacher", "sweep", "smoke", "--dry-run")
+    assert Path("site/reacher/reports/page.html.j2").exists()
+
+
+def test_imports_point_down_the_list():
+    level = {part: number for number, parts in enumerate(IMPORT_ORDER) for part in parts}
+    for path in (ROOT / "reacher").rglob("*.py"):
+        own = path.relative_to(ROOT / "reacher").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("reacher."):
+                assert level[node.module.split(".")[1]] >= level[own], f"{path}: {node.module}"
