@@ -122,6 +122,14 @@ def test_a_damaged_checkpoint_is_refused(own_run, damage):
     reacher.open_run(own_run).verify()
 
 
+def test_an_unfinished_run_with_a_cut_off_config_does_not_resume_with_other_settings():
+    with pytest.raises(reacher.Interrupted):
+        reacher.train("paper", out="run", on_progress=lambda *_: signal.raise_signal(signal.SIGINT))
+    Path("run/checkpoint.safetensors").unlink()
+    Path("run/config.yaml").write_text(Path("run/config.yaml").read_text().partition("agent:")[0])
+    assert "config.yaml was edited or cut off" in refused("train", "--resume", "--out", "run")
+
+
 def test_a_stored_run_of_format_1_loads_evaluates_and_resumes():
     shutil.copytree(ROOT / "tests/data/format-1/run", "run")
     assert reacher.evaluate("run", episodes=50)[0].held >= 0.95

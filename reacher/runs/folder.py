@@ -42,7 +42,7 @@ class RunRecord(BaseModel):
     """The SB3 model that this run was made from."""
     error: str | None = None
     checksums: dict[str, str] = {}
-    """SHA-256 of the files of a finished run."""
+    """SHA-256 of the config and, once the run is finished, of its policy and curves."""
 
 
 def checksum(name: str, content: bytes) -> str:
@@ -58,6 +58,8 @@ def read_record(path: Path, model: type[Record]) -> Record:
     try:
         values = json.loads(text)
         newer = values["format"] > FORMAT
+        if values["format"] < 1:
+            raise ValueError
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged: it is not the JSON that reacher wrote") from None
     if newer:
@@ -117,7 +119,8 @@ class Run:
             content = (self.path / name).read_bytes()
         except OSError as error:
             raise InputError(f"{self.path} is damaged: {name}: {error.strerror}") from None
-        if self.finished and checksum(name, content) != self.record.checksums.get(name):
+        sealed = self.finished or name in self.record.checksums
+        if sealed and checksum(name, content) != self.record.checksums.get(name):
             hint = "; restore it, and use --set to change settings" if name == CONFIG else ""
             raise InputError(f"{self.path} is damaged: {name} was edited or cut off{hint}")
         return content

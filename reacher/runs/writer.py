@@ -94,7 +94,7 @@ class RunWriter:
         if (self.path / RECORD).exists():
             self.update(status="training", error=None, checksums={})
         write_atomically(self.path / CONFIG, config_yaml(config))
-        self.update()
+        self.update(checksums=self._checksums(CONFIG))
 
     def update(self, **fields: Any) -> None:
         record = self.record.model_copy(update={**fields, "updated": datetime.now(UTC)})
@@ -108,7 +108,9 @@ class RunWriter:
     def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
         write_atomically(self.path / POLICY, policy.to_bytes())
         self.write_progress(rows)
-        names = (CONFIG, POLICY, PROGRESS)
-        checksums = {name: checksum(name, (self.path / name).read_bytes()) for name in names}
+        checksums = self._checksums(CONFIG, POLICY, PROGRESS)
         self.update(status="finished", checksums=checksums, **fields)
         return self.run
+
+    def _checksums(self, *names: str) -> dict[str, str]:
+        return {name: checksum(name, (self.path / name).read_bytes()) for name in names}

@@ -67,6 +67,8 @@ def build_spec(task: Task) -> mujoco.MjSpec:
     for first, second in NEVER_TOUCH:
         if frozenset((first, second)) not in excluded:
             spec.add_exclude(bodyname1=first, bodyname2=second)
+    if not task.has_object:  # One moving tree is one island, so there is nothing to look for.
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
     if task.env.instrument_length:
         _add_instrument(spec, task.env)
     if task.env.control == "joint":

@@ -27,7 +27,7 @@ class Entry(BaseModel):
     folder: str = Field(pattern=r"^[a-z0-9_=-][a-z0-9_.=-]*$")
     variant: str
     seed: int | None
-    settings: dict[str, str]
+    settings: dict[str, int | float | str]
     tests: list[tuple[str, str, str]]
     """The name, region and anchor of each."""
 

@@ -143,8 +143,9 @@ def plan_study(study: PathLike, overrides: Overrides | None = None) -> Plan:
     return Plan(path.stem, [cell for seeds in cells.values() for cell in seeds], varied)
 
 
-def varied_settings(cell: Cell, plan: Plan) -> dict[str, str]:
-    return {key: as_yaml(setting(cell.config, key)) for key in plan.varied}
+def varied_settings(cell: Cell, plan: Plan) -> dict[str, int | float | str]:
+    values = {key: setting(cell.config, key) for key in plan.varied}
+    return {key: v if type(v) in (int, float) else as_yaml(v) for key, v in values.items()}
 
 
 def _check_size(file: StudyFile, variants: list[Variant | None]) -> None:
