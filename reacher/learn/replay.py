@@ -1,7 +1,6 @@
 """A replay buffer with hindsight relabelling and mirroring, at a cost that ignores its size."""
 
 import math
-from array import array
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,11 +11,10 @@ from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from reacher.config import Config
+from reacher.learn.eventful import EpisodeWeights
 from reacher.learn.vec_env import TrainingEnv, Transition
-from reacher.sim.task import goal_distance, length
+from reacher.sim.task import goal_distance
 
-EVENTFUL_DISTANCE = 0.1
-LIFT_WEIGHT = 5.0
 SAMPLED_VALUES = 2**20
 """About how many values `batches` prepares at once."""
 
@@ -43,7 +41,7 @@ class HindsightReplay:
         self._rng = np.random.default_rng(config.seed)
         self._steps = 0
         self._eventful_share = agent.eventful_share
-        self._totals = array("d", [0.0])
+        self._weights = EpisodeWeights()
         # One round more than asked for, since the oldest is dropped whole when the next begins.
         self._rounds = math.ceil(agent.buffer_size / (self._length * self._width)) + 1
         action_size = get_action_dim(env.action_space)
@@ -66,38 +64,26 @@ class HindsightReplay:
         self._achieved[slot, step] = transition.achieved
         self._steps += 1
         if self._eventful_share and step + 1 == self._length:
-            self._weigh_round(round_number)
+            self._weights.add(self._achieved[slot, : self._length])
 
-    def _weigh_round(self, number: int) -> None:
-        """Add a finished round's episodes to the running total of how far the goals were moved."""
-        path = self._achieved[number % self._rounds, : self._length]
-        moved = np.minimum(length(path - path[0]).max(axis=0), EVENTFUL_DISTANCE)
-        lifted = np.minimum((path[..., 2] - path[0, :, 2]).max(axis=0), EVENTFUL_DISTANCE)
-        self._totals.extend(
-            self._totals[-1] + np.cumsum(moved + LIFT_WEIGHT * lifted + 1e-6, dtype=float)
-        )
-
-    def _eventful_picks(self, oldest: int, shape: tuple[int, int]) -> np.ndarray:
-        """Transitions of finished episodes, each episode in proportion to its weight."""
-        totals = np.frombuffer(self._totals)
-        lowest = totals[oldest // self._length * self._width]
-        episode = np.searchsorted(
-            totals[1:-1], self._rng.uniform(lowest, totals[-1], shape), "right"
-        )
-        round_number, simulation = np.divmod(episode, self._width)
-        time = round_number * self._length + self._rng.integers(self._length, size=shape)
-        return time * self._width + simulation
+    def _pick(self, shape: tuple[int, int]) -> tuple[np.ndarray, int]:
+        """Transitions, as `time * simulations + simulation`, and the time that they precede."""
+        steps, width = self._length, self._width
+        finished = self._steps // steps
+        oldest = max(0, finished + 1 - self._rounds)
+        end = self._steps if self._replay_unfinished or not finished else finished * steps
+        picks = self._rng.integers(oldest * steps * width, end * width, shape)
+        if self._eventful_share and finished:
+            chosen = self._rng.random(shape) < self._eventful_share
+            episodes = self._weights.draw(self._rng, oldest * width, shape)
+            time = episodes // width * steps + self._rng.integers(steps, size=shape)
+            picks = np.where(chosen, time * width + episodes % width, picks)
+        return picks, end
 
     def draw(self, batches: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Relabelled raw transitions: rows (batches, 2, size, D), actions and rewards."""
         steps, width, layout = self._length, self._width, self._task.layout
-        finished = self._steps // steps
-        oldest = max(0, finished + 1 - self._rounds) * steps
-        end = self._steps if self._replay_unfinished or not finished else finished * steps
-        picks = self._rng.integers(oldest * width, end * width, (batches, size))
-        if self._eventful_share and finished:
-            chosen = self._rng.random(picks.shape) < self._eventful_share
-            picks = np.where(chosen, self._eventful_picks(oldest, picks.shape), picks)
+        picks, end = self._pick((batches, size))
         time, simulation = np.divmod(picks, width)
         round_number = time // steps
         # Flat positions in the arrays, whose rounds have room for the last observation too.
@@ -138,12 +124,12 @@ class HindsightReplay:
         return {
             "steps": self._steps,
             "arrays": [values[:used] for values in self._arrays],
-            "totals": np.array(self._totals),
+            "totals": np.array(self._weights.totals),
             "rng": self._rng.bit_generator.state,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._steps, self._rng.bit_generator.state = state["steps"], state["rng"]
-        self._totals = array("d", state["totals"])
+        self._weights = EpisodeWeights(state["totals"])
         for values, stored in zip(self._arrays, state["arrays"], strict=True):
             values[: len(stored)] = stored

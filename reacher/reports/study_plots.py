@@ -88,7 +88,7 @@ def success_by_size(study: Study, groups: Groups) -> Figure | None:
     # Boxes of one volume, such as a tall and a wide one, each get their own place.
     order = sorted(names, key=lambda name: (_volume(name), name))
     anchors = list(dict.fromkeys(test.anchor for test in boxes))
-    figure = new_figure(3 + 3.6 * len(anchors), 4.4 + 0.05 * len(groups))
+    figure = new_figure(2.4 + 4.4 * len(anchors), 4.4 + 0.05 * len(groups))
     panels = figure.subplots(1, len(anchors), sharey=True, squeeze=False)[0]
     for axes, anchor in zip(panels, anchors, strict=True):
         for index, (variant, own) in enumerate(groups.items()):
