@@ -7,7 +7,10 @@ agent:
   gamma: 0.95
   batch_size: 256
   warmup_steps: 800
-  average_updates: 300
+  learning_rate: 2e-3
+  # Wide exploration teaches it to hold a goal while the spare joints drift.
+  entropy_per_action: 0.3
+  average_updates: 1500
 train:
   steps: 20_000
   simulations: 8

@@ -2,3 +2,5 @@
 extends: handover
 env:
   task: push
+train:
+  steps: 48_000

@@ -27,7 +27,7 @@ STOCK_SEEDS = range(6)
 
 
 def video() -> None:
-    run = reacher.train("handover", seed=1000, out="runs/recipes/handover-1000", resume=True)
+    run = reacher.train("handover", seed=2000, out="runs/recipes/handover-2000", resume=True)
     short = {"env.episode_steps": 30}
     reacher.play(
         run,

@@ -1,6 +1,6 @@
 """Measures the shipped recipes through the installed command, and prints Markdown tables.
 
-Usage: recipes.py [reach | tasks | cube | kills]...
+Usage: recipes.py [reach | table | tasks | cube | kills]...
 No recipe was tuned on these seeds or test goals. Runs are kept in runs/recipes, and used again.
 """
 
@@ -16,14 +16,15 @@ from harness import REACHER, chosen, ours, print_table
 import reacher
 from reacher.reports.grid import percent
 
-FIRST_SEED = 1000
+SEEDS = range(1000, 1010)
+TASK_SEEDS = range(2000, 2005)
 GOALS = "--seed 2027 --json"
 LARGEST = "--region 0.6x1.1x0.6"
 
 
-def trained(config: str, seeds: int) -> list[str]:
-    folders = [f"{config}-{seed}" for seed in range(FIRST_SEED, FIRST_SEED + seeds)]
-    for seed, folder in enumerate(folders, FIRST_SEED):
+def trained(config: str, seeds: range) -> list[str]:
+    folders = [f"{config}-{seed}" for seed in seeds]
+    for seed, folder in zip(seeds, folders, strict=True):
         if not Path(folder, "run.json").exists() or not reacher.open_run(folder).finished:
             ours(f"train {config} --seed {seed} --out {folder} --resume")
     return folders
@@ -35,7 +36,10 @@ def scores(runs: list[str], options: str, measure: str) -> list[str]:
 
 
 def reach() -> None:
-    runs, centred = trained("reach", 10), f"{LARGEST} --anchor centred --episodes 1000 --until-hit"
+    runs, centred = (
+        trained("reach", SEEDS),
+        f"{LARGEST} --anchor centred --episodes 1000 --until-hit",
+    )
     rows = [
         [
             "reach",
@@ -47,16 +51,18 @@ def reach() -> None:
     ]
     print_table("Reach", ["policy", "test", "mean %", "each seed"], rows, 2)
 
-    rows = []
+
+def table() -> None:
+    runs, rows = trained("reach", SEEDS), []
     for label, policies, options in (
         ("rising, one seed, the paper's 84,000 episodes", runs[:1], ""),
         ("rising, 10 seeds, 1,000 episodes a row", runs, "--episodes 1000"),
     ):
-        table = ours(f"table {' '.join(policies)} {options} {GOALS}").json()
-        rows.append([label, percent(min(row["hit_min"] for row in table), 2)])
+        lines = ours(f"table {' '.join(policies)} {options} {GOALS}").json()
+        rows.append([label, percent(min(row["hit_min"] for row in lines), 2)])
     print_table("Table I", ["table", "lowest hit % of any row and seed"], rows)
-    table = ours(f"table {runs[0]} --anchor centred --episodes 500 {GOALS}").json()
-    gap = max(abs(row["hit"] - row["scripted"]) for row in table)
+    lines = ours(f"table {runs[0]} --anchor centred --episodes 500 {GOALS}").json()
+    gap = max(abs(row["hit"] - row["scripted"]) for row in lines)
     print(f"Centred, one seed, 500 episodes a row: within {100 * gap:.1f} points of scripted.\n")
 
 
@@ -69,7 +75,7 @@ def tasks() -> None:
         ("joints", ""),
         ("precise", ""),
     ):
-        runs = trained(config, 5)
+        runs = trained(config, TASK_SEEDS)
         seconds = fmean(reacher.open_run(run).record.seconds for run in runs)
         where = region.removeprefix("--region ") or "its own"
         rows.append([config, where, f"{seconds:.0f}", *scores(runs, region, "held")])
@@ -88,7 +94,7 @@ def tasks() -> None:
 
 
 def cube() -> None:
-    row = scores(trained("paper-cube", 5), "--episodes 5000 --until-hit", "hit")
+    row = scores(trained("paper-cube", SEEDS[:5]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
 
 
@@ -121,5 +127,5 @@ def kills() -> None:
 if __name__ == "__main__":
     Path("runs/recipes").mkdir(parents=True, exist_ok=True)
     with contextlib.chdir("runs/recipes"):
-        for part in chosen({part.__name__: part for part in (reach, tasks, cube, kills)}):
+        for part in chosen({part.__name__: part for part in (reach, table, tasks, cube, kills)}):
             part()

@@ -8,7 +8,10 @@ import numpy as np
 from reacher.sim.task import length
 
 FULL_CREDIT_METRES = 0.1
-LIFT_WEIGHT = 5.0
+TIPPING_METRES = 0.015
+"""A cube that only tips over rises less than this."""
+LIFT_WEIGHT = 50.0
+"""High, or a policy that has learned to push drowns its first lifts in replayed pushes."""
 LEAST_WEIGHT = 1e-6
 
 
@@ -22,7 +25,7 @@ class EpisodeWeights:
         """Weigh episodes by how far their achieved goal (step, episode, xyz) moved and rose."""
         offsets = achieved - achieved[0]
         moved = np.minimum(length(offsets).max(axis=0), FULL_CREDIT_METRES)
-        lifted = np.minimum(offsets[..., 2].max(axis=0), FULL_CREDIT_METRES)
+        lifted = np.clip(offsets[..., 2].max(axis=0) - TIPPING_METRES, 0, FULL_CREDIT_METRES)
         weights = moved + LIFT_WEIGHT * lifted + LEAST_WEIGHT
         self.totals.extend(self.totals[-1] + np.cumsum(weights, dtype=float))
 
