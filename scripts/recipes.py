@@ -76,25 +76,21 @@ def tasks() -> None:
         ("precise", ""),
     ):
         runs = trained(config, TASK_SEEDS)
-        seconds = fmean(reacher.open_run(run).record.seconds for run in runs)
         where = region.removeprefix("--region ") or "its own"
-        rows.append([config, where, f"{seconds:.0f}", *scores(runs, region, "held")])
+        rows.append([config, where, *scores(runs, region, "held")])
     for task in ("handover", "push"):
         rows.append(
             [
                 f"scripted {task}",
                 "stock",
-                "",
                 *scores(["scripted"], f"--set env.task={task}", "held"),
             ]
         )
-    print_table(
-        "Held of 1,000 goals", ["config", "region", "training s", "mean %", "each seed"], rows, 2
-    )
+    print_table("Held of 1,000 goals", ["config", "region", "mean %", "each seed"], rows, 2)
 
 
 def cube() -> None:
-    row = scores(trained("paper-cube", SEEDS[:5]), "--episodes 5000 --until-hit", "hit")
+    row = scores(trained("paper-cube", SEEDS[:3]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
 
 
