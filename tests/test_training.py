@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import REACHER, cli, contents, read_csv, refused, spawn
+from support import cli, contents, read_csv, refused, spawn
 
 import reacher
 from reacher.learn.algorithms import current_policy
@@ -192,9 +193,13 @@ def test_training_keeps_to_its_threads_and_gives_them_back():
 def test_a_terminal_shows_a_bar_with_success_and_time_left():
     ours, terminal = os.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
-    subprocess.run([REACHER, "train", "smoke"], stderr=terminal, env=env, check=True)
-    shown = os.read(ours, 100_000).decode()
-    assert "200/200 steps, success" in shown and "left" in shown
+    process, shown = spawn("train", "smoke", stderr=terminal, env=env), b""
+    os.close(terminal)
+    with contextlib.suppress(OSError):  # Linux ends a terminal's output with an error.
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert b"200/200 steps, success" in shown and b"left" in shown
 
 
 def test_a_policy_loads_alone_without_torch_or_mujoco(reach_run):
