@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from reacher.cli import measuring, showing, training
+from reacher.cli import importing, measuring, showing, training
 from reacher.cli.console import guarded
 
 app = typer.Typer(
@@ -24,7 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": showing.report,
     "play": showing.play,
     "export": showing.export,
-    "import": training.import_model,
+    "import": importing.import_model,
     "runs": showing.runs,
     "config": showing.config,
 }

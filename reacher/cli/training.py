@@ -40,10 +40,10 @@ def train(
             on_progress=on_progress,
         )
     show(f"Trained {run.record.steps:,} steps in {run.record.seconds:.1f} s.\n\n")
-    _first_look(run, threads)
+    first_look(run, threads)
 
 
-def _first_look(run: "Run", threads: int | None) -> None:
+def first_look(run: "Run", threads: int | None) -> None:
     from reacher.reports.tables import evaluation_grid
 
     results = reacher.evaluate(run, episodes=FIRST_LOOK_EPISODES, threads=threads)
@@ -88,25 +88,3 @@ def sweep(
         raise ReacherError(
             f"{len(done.failures)} of {cells} cells failed; a new sweep retries them"
         )
-
-
-def import_model(
-    model: Annotated[Path, Argument(metavar="MODEL.zip", help="From SB3's `model.save`.")],
-    out: RunFolder = None,
-    trust_pickle: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Its VecNormalize statistics. Loading them runs their code."),
-    ] = None,
-    task: Annotated[
-        str | None, Option(metavar="NAME", help="Its task, if the zip does not show it.")
-    ] = None,
-    unnormalised: Annotated[
-        bool, Option("--unnormalised", help="It was trained without VecNormalize.")
-    ] = False,
-) -> None:
-    """Turn a stock SB3 SAC, TQC, TD3 or DDPG model into a run."""
-    run = reacher.import_model(
-        model, out=out, trust_pickle=trust_pickle, task=task, unnormalised=unnormalised
-    )
-    show(f"Imported a {run.config.agent.algorithm} model for {run.config.env.task}.\n\n")
-    _first_look(run, None)

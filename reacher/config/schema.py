@@ -121,7 +121,7 @@ class AgentConfig(Settings):
     """Widths of the hidden layers of the actor and of each critic."""
     learning_rate: Number = Field(3e-3, gt=0, le=1000)
     """Adam's step size."""
-    gamma: Number = Field(0.9, ge=0, lt=1)
+    gamma: Number = Field(0.9, ge=0, le=1)
     """The discount factor."""
     batch_size: Whole = Field(128, ge=2, le=65_536)
     """Transitions in one update."""

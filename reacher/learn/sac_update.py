@@ -53,7 +53,8 @@ class SacUpdate:
         _adopt_policy(policy, actor, critics, targets)
         self._average = self._actor_weights.clone()
 
-        self._lowest_return = -1 / (1 - agent.gamma) if config.env.reward == "sparse" else None
+        bounded = config.env.reward == "sparse" and agent.gamma < 1
+        self._lowest_return = -1 / (1 - agent.gamma) if bounded else None
         self._target_entropy = agent.entropy_per_action * actions
         self._acting = Forward(actor, config.train.simulations)
         # The actor sees [states, next states]; the critics [replayed actions, the actor's own].
