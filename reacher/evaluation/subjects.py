@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reacher.config import EnvConfig
+from reacher.config.loading import as_yaml
 from reacher.config.values import validated
 from reacher.errors import InputError
 from reacher.evaluation.episodes import Controller
@@ -19,6 +20,7 @@ from reacher.sim.task import MAX_MOVE, Task
 from reacher.sim.tasks import make_task
 
 Evaluable = Run | PathLike | Controller | None
+PLACEMENT_KEYS = ("env.region", "env.anchor", "env.centre")
 
 
 def scripted(task: Task) -> Controller:
@@ -65,6 +67,19 @@ def require_same_interface(trained: EnvConfig, changed: EnvConfig) -> None:
     for key, value in _interface(changed).items():
         if value != _interface(trained)[key]:
             raise InputError(f"{key} decides the policy's inputs and outputs, so it cannot change")
+
+
+def changed_settings(trained: EnvConfig, tested: EnvConfig) -> dict[str, Any]:
+    """What a test changes, by dotted key, apart from where its goals lie."""
+    before, after = trained.model_dump(mode="json"), tested.model_dump(mode="json")
+    changed = {f"env.{key}": value for key, value in after.items() if value != before[key]}
+    return {key: value for key, value in changed.items() if key not in PLACEMENT_KEYS}
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    """Settings as `--set` takes them."""
+    pairs = (f"{key}={as_yaml(value)}" for key, value in settings.items())
+    return "; ".join(pairs) or "as trained"
 
 
 def task_for_test(env: EnvConfig, settings: Mapping[str, Any], trained: bool) -> Task:
