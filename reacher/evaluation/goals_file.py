@@ -4,15 +4,16 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from reacher.errors import InputError
-from reacher.evaluation.episodes import MAX_EPISODES
 from reacher.files import read_text
 
+MAX_ROWS = 1_000_000
 MAX_CHARACTERS = 100_000_000
 MAX_COORDINATE = 5.0
 HEADER_SEARCH_LINES = 50
@@ -102,15 +103,28 @@ def _goals(text: str, path: Path) -> Iterator[float]:
             yield value
 
 
-def read_goals(path: Path) -> np.ndarray:
-    """The file's goals, shape (N, 3). A row that cannot be read is an error, never skipped."""
+@dataclass(frozen=True)
+class GoalsFile:
+    points: np.ndarray
+    columns: tuple[str, ...]
+    unit: str
+    offset: tuple[float, ...]
+
+
+def read_goals(
+    path: Path,
+    columns: str | Sequence[str | int] | None = None,
+    unit: str | None = None,
+    offset: str | Sequence[float] | None = None,
+) -> GoalsFile:
+    """The file's goals. A row that cannot be read is an error, never skipped."""
     text = read_text(path, MAX_CHARACTERS)
-    if text.strip().count("\n") > MAX_EPISODES:
-        raise InputError(f"{path} is too long: the limit is {MAX_EPISODES:,} rows")
+    if text.strip().count("\n") > MAX_ROWS:
+        raise InputError(f"{path} is too long: the limit is {MAX_ROWS:,} rows")
     try:
         goals = np.fromiter(_goals(text, path), float).reshape(-1, 3)
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file: {error}") from None
     if not len(goals):
         raise InputError(f"{path} has no goals under its header")
-    return goals
+    return GoalsFile(goals, ("x", "y", "z"), "m", (0.0, 0.0, 0.0))
