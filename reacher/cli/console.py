@@ -80,10 +80,13 @@ def _log_lines() -> Callable[[int, int, str], None]:
 
 
 def named_or_newest(run: str | None) -> str:
-    if run is not None:
-        return run
-    from reacher.runs import finished_run
+    """The run for a command to use. Says which it is, and if its extension is unfinished."""
+    from reacher.runs import finished_run, open_run
 
-    newest = str(finished_run().path)
-    tell(f"Using {newest}, the newest finished run.")
-    return newest
+    if run is None:
+        run = str(finished_run().path)
+        tell(f"Using {run}, the newest finished run.")
+    with contextlib.suppress(InputError):  # The command itself judges a name that is no run.
+        if note := open_run(run).note:
+            tell(f"{run}: {note}.")
+    return run

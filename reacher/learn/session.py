@@ -1,6 +1,7 @@
 """One stretch of training: SB3's `learn` loop, with logging and checkpoints between rollouts."""
 
 import contextlib
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 
 from reacher.config import Config
@@ -115,8 +117,19 @@ class Session(BaseCallback):
         if isinstance(self.model, FastSAC):
             self.model.update.use_average()
         self._log()
-        steps, seconds = self.model.num_timesteps, self._curve.seconds
-        return self._writer.finish(self._policy(), self._curve.rows, steps=steps, seconds=seconds)
+        return self._writer.finish(
+            self._policy(),
+            self._curve.rows,
+            steps=self.model.num_timesteps,
+            seconds=self._curve.seconds,
+            updates=self._updates(),
+        )
+
+    def _updates(self) -> int:
+        model = self.model
+        if isinstance(model, PPO):  # It counts epochs, each of which has an update a minibatch.
+            return model._n_updates * math.ceil(model.n_steps * model.n_envs / model.batch_size)
+        return model._n_updates
 
     def _on_step(self) -> bool:
         return True

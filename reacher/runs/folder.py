@@ -33,16 +33,24 @@ class RunRecord(BaseModel):
     status: Literal["training", "interrupted", "failed", "finished"] = "training"
     steps: int = 0
     seconds: float = 0.0
+    updates: int | None = None
+    """The gradient updates behind the policy. None if they were not counted, as in an import."""
+    extended_from: int | None = None
+    """The steps of the last finished policy, for as long as an extension is unfinished."""
     updated: AwareDatetime
     command: str
     versions: dict[str, str]
     parent: str | None = None
     """The run whose weights this one started from."""
+    parent_steps: int | None = None
+    """How long those weights had been trained."""
     imported: str | None = None
     """The SB3 model that this run was made from."""
     error: str | None = None
     checksums: dict[str, str] = {}
-    """SHA-256 of the config and, once the run is finished, of its policy and curves."""
+    """SHA-256 of the config, of the last finished policy, and of a finished run's curves."""
+    finishing: "RunRecord | None" = None
+    """The record that holds as soon as the policy that it names is in place."""
 
 
 def checksum(name: str, content: bytes) -> str:
@@ -82,6 +90,30 @@ class Run:
         return self.record.status == "finished"
 
     @property
+    def has_policy(self) -> bool:
+        """Whether it has ever finished. An extension leaves the policy until it finishes too."""
+        return self.finished or self.record.extended_from is not None
+
+    @property
+    def policy_steps(self) -> int:
+        """How long the policy that `policy()` returns was trained."""
+        self.require_policy()
+        earlier = self.record.extended_from
+        return self.record.steps if earlier is None else earlier
+
+    @property
+    def note(self) -> str | None:
+        """What to tell the user, if the policy is not the one that the config describes."""
+        if self.record.extended_from is None:
+            return None
+        outcomes = {"interrupted": "stopped at", "failed": "failed after"}
+        outcome = outcomes.get(self.record.status, "is unfinished at")
+        return (
+            f"an extension to {self.config.train.steps:,} steps {outcome} {self.record.steps:,}; "
+            f"using the policy of {self.policy_steps:,} steps"
+        )
+
+    @property
     def resume_command(self) -> str:
         return command_line("train", "--resume", "--out", self.path)
 
@@ -91,7 +123,7 @@ class Run:
         return load_config(self.path / CONFIG)
 
     def policy(self) -> Policy:
-        self.require_finished()
+        self.require_policy()
         return Policy.from_bytes(self._read(POLICY))
 
     def progress(self) -> list[dict[str, Any]]:
@@ -99,18 +131,22 @@ class Run:
         rows = csv.DictReader(self._read(PROGRESS).decode("utf-8-sig").splitlines())
         return [{key: float(cell) if cell else None for key, cell in row.items()} for row in rows]
 
-    def require_finished(self) -> None:
+    def require_policy(self) -> None:
+        if self.has_policy:
+            return
+        steps = self.record.steps
+        ending = f"; to end it at its checkpoint, add --set train.steps={steps}" if steps else ""
         if self.record.status == "failed":
-            raise InputError(f"{self.path} failed in training ({self.record.error})")
-        if not self.finished:
-            raise InputError(
-                f"{self.path} is not finished ({self.record.status}); "
-                f"if nothing is training it, go on with: {self.resume_command}"
-            )
+            hint = f"{ending} to: {self.resume_command}" if ending else ""
+            raise InputError(f"{self.path} failed in training ({self.record.error}){hint}")
+        raise InputError(
+            f"{self.path} is not finished ({self.record.status}); "
+            f"if nothing is training it, go on with `{self.resume_command}`{ending}"
+        )
 
     def verify(self) -> None:
-        """Refuse a run that is unfinished, or that has a missing or changed file."""
-        self.require_finished()
+        """Refuse a run that has no policy, or that has a missing or changed file."""
+        self.require_policy()
         for name in (CONFIG, POLICY, PROGRESS):
             self._read(name)
 
@@ -121,6 +157,8 @@ class Run:
             raise InputError(f"{self.path} is damaged: {name}: {error.strerror}") from None
         sealed = self.finished or name in self.record.checksums
         if sealed and checksum(name, content) != self.record.checksums.get(name):
+            if open_run(self.path).record.checksums != self.record.checksums:
+                raise InputError(f"{self.path} has trained on since it was opened; open it again")
             hint = "; restore it, and use --set to change settings" if name == CONFIG else ""
             raise InputError(f"{self.path} is damaged: {name} was edited or cut off{hint}")
         return content
@@ -132,4 +170,9 @@ def open_run(path: PathLike) -> Run:
     if not (path / RECORD).exists():
         cause = f"it has no {RECORD}" if path.is_dir() else "there is no such folder"
         raise InputError(f"{path} is not a run: {cause}; `reacher runs` lists the runs")
-    return Run(path, read_record(path / RECORD, RunRecord))
+    record = read_record(path / RECORD, RunRecord)
+    if record.finishing and (path / POLICY).is_file():
+        stored = checksum(POLICY, (path / POLICY).read_bytes())
+        if stored == record.finishing.checksums.get(POLICY):
+            record = record.finishing
+    return Run(path, record)

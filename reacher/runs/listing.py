@@ -27,7 +27,7 @@ def _run_folders(root: PathLike) -> Iterator[Path]:
 def _describe(path: Path) -> dict[str, Any]:
     try:
         run = open_run(path)
-        if run.finished:
+        if run.has_policy:
             run.verify()
         config = run.config
         return {
@@ -38,6 +38,8 @@ def _describe(path: Path) -> dict[str, Any]:
             "algorithm": config.agent.algorithm,
             "seed": config.seed,
             "steps": run.record.steps,
+            "policy_steps": run.policy_steps if run.has_policy else None,
+            "note": run.note,
             "seconds": run.record.seconds,
             "updated": run.record.updated.isoformat(),
         }
@@ -51,7 +53,10 @@ def list_runs(root: PathLike = RUNS) -> list[dict[str, Any]]:
 
 
 def finished_run(run: Run | PathLike | None = None) -> Run:
-    """The given run, or else the newest finished one under `runs/`, with its files checked."""
+    """The given run, or else the newest finished one under `runs/`, with its files checked.
+
+    A run whose extension is unfinished counts, with its last finished policy: see `Run.note`.
+    """
     if run is None:
         run = _newest_finished()
     opened = run if isinstance(run, Run) else open_run(run)
@@ -66,7 +71,7 @@ def _newest_finished() -> Run:
             run = open_run(path)
         except InputError:
             continue
-        if run.finished:
+        if run.has_policy:
             finished.append(run)
     if not finished:
         raise InputError(
@@ -76,5 +81,5 @@ def _newest_finished() -> Run:
 
 
 def load(run: Run | PathLike | None = None) -> Policy:
-    """A finished run's policy, with SB3's `predict`. Needs neither torch nor an environment."""
+    """A run's last finished policy, with SB3's `predict`. Needs no torch or environment."""
     return finished_run(run).policy()

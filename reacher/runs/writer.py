@@ -91,26 +91,46 @@ class RunWriter:
         return Run(self.path, self.record)
 
     def begin(self, config: Config) -> None:
+        """A policy that the run has finished with before stays usable until the next `finish`."""
+        run = self.run
+        kept = {POLICY: self.record.checksums[POLICY]} if run.has_policy else {}
         if (self.path / RECORD).exists():
-            self.update(status="training", error=None, checksums={})
+            self.update(
+                status="training",
+                error=None,
+                checksums=kept,
+                extended_from=run.policy_steps if run.has_policy else None,
+                finishing=None,
+            )
         write_atomically(self.path / CONFIG, config_yaml(config))
-        self.update(checksums=self._checksums(CONFIG))
+        self.update(checksums=self._checksums(CONFIG) | kept)
 
     def update(self, **fields: Any) -> None:
-        record = self.record.model_copy(update={**fields, "updated": datetime.now(UTC)})
-        write_atomically(self.path / RECORD, record.model_dump_json(indent=2) + "\n")
-        self.record = record
+        self._store(self._record_with(**fields))
 
     def write_progress(self, rows: Sequence[Mapping[str, Any]]) -> None:
         columns = dict.fromkeys(itertools.chain(PROGRESS_COLUMNS, *rows))
         write_csv(self.path / PROGRESS, rows, columns)
 
     def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
-        write_atomically(self.path / POLICY, policy.to_bytes())
         self.write_progress(rows)
-        checksums = self._checksums(CONFIG, POLICY, PROGRESS)
-        self.update(status="finished", checksums=checksums, **fields)
+        content = policy.to_bytes()
+        checksums = self._checksums(CONFIG, PROGRESS) | {POLICY: checksum(POLICY, content)}
+        finished = self._record_with(
+            status="finished", checksums=checksums, extended_from=None, **fields
+        )
+        # Announced first, so that run.json describes whichever policy a crash leaves.
+        self.update(finishing=finished)
+        write_atomically(self.path / POLICY, content)
+        self._store(finished)
         return self.run
+
+    def _record_with(self, **fields: Any) -> RunRecord:
+        return self.record.model_copy(update={**fields, "updated": datetime.now(UTC)})
+
+    def _store(self, record: RunRecord) -> None:
+        write_atomically(self.path / RECORD, record.model_dump_json(indent=2) + "\n")
+        self.record = record
 
     def _checksums(self, *names: str) -> dict[str, str]:
         return {name: checksum(name, (self.path / name).read_bytes()) for name in names}
