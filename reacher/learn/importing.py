@@ -1,22 +1,18 @@
 """`import_model`: turn a stock SB3 model for Fetch into a run."""
 
-import pickle
+import warnings
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from reacher.config import Config, EnvConfig, load_config
-from reacher.config.values import validated
+from reacher.config import Config, load_config
 from reacher.errors import InputError
 from reacher.files import PathLike
 from reacher.learn.sb3_archive import Archive, read_archive
-from reacher.policy import Features, Policy, actor_architecture, build_features
+from reacher.learn.sb3_environment import find_episode_steps, find_reward, find_task, tasks_that_fit
+from reacher.learn.sb3_normalisation import LastStep, read_statistics
+from reacher.policy import Policy, actor_architecture, build_features
 from reacher.runs import Run
 from reacher.runs.writer import RunWriter, fresh_folder, locked, new_record, require_vacant
-from reacher.sim.layout import OBSERVATION_KEYS
-from reacher.sim.task import Task, length
-from reacher.sim.tasks import TASKS, make_task
+from reacher.sim.task import Task
 
 _CARRIED_OVER = ("learning_rate", "gamma", "batch_size", "tau")
 
@@ -27,27 +23,41 @@ def import_model(
     out: PathLike | None = None,
     trust_pickle: PathLike | None = None,
     task: str | None = None,
+    reward: str | None = None,
     unnormalised: bool = False,
+    unmatched_statistics: bool = False,
 ) -> Run:
     """Make a finished run from the zip of a SAC, TQC, TD3 or DDPG model.
 
+    Warns of each training setting that the run's config cannot hold.
+
     Args:
         out: A new or empty folder. None: a new folder under `runs/`.
-        trust_pickle: The model's `VecNormalize` statistics. Loading this file runs code from it.
-        task: reach, handover or push. None: tell it from the model's last observation.
-        unnormalised: The model was trained without `VecNormalize`, whatever lies beside it.
+        trust_pickle: The model's `VecNormalize` statistics. Only their numbers are read.
+        task: reach, handover or push. None: tell it from the model's last observations.
+        reward: sparse or dense. None: tell it from the model's last rewards.
+        unnormalised: It was trained without `VecNormalize`, where the zip does not show that.
+        unmatched_statistics: Take statistics from another moment of the model's training.
     """
+    if trust_pickle is not None and unnormalised:
+        raise InputError("--trust-pickle and --unnormalised contradict each other; give one")
+    if trust_pickle is None and unmatched_statistics:
+        raise InputError("--unmatched-statistics needs those statistics, as --trust-pickle FILE")
     archive = read_archive(Path(model))
     algorithm, activation = archive.algorithm(), archive.activation()
-    found = _find_task(archive, task)
+    fitting = tasks_that_fit(archive, task)
     if out is not None:
         require_vacant(Path(out))
-    if trust_pickle is not None:
-        features = _normalising_features(Path(trust_pickle), found)
+    last = LastStep.of(archive, fitting[0])
+    found = fitting[0] if task else find_task(archive, fitting, last.scenes)
+    if trust_pickle is None:
+        last.require_unnormalised(said_so=unnormalised)
+        features, last_rewards = build_features(found, "raw"), None
     else:
-        if not unnormalised:
-            _require_no_statistics(archive, found)
-        features = build_features(found, "raw")
+        statistics = read_statistics(Path(trust_pickle), found)
+        last.require_own(statistics, Path(trust_pickle), unmatched_statistics)
+        features, last_rewards = statistics.features(), statistics.last_rewards
+    reward = reward or find_reward(archive, last_rewards, maybe_scaled=last.is_one_moment)
 
     tensors = archive.tensors()
     architecture = actor_architecture(tensors, activation, found.action_size)
@@ -55,7 +65,7 @@ def import_model(
     widths = [features.size, *(shape[0] for shape in shapes)]
     if shapes != list(zip(widths[1:], widths, strict=False)) or widths[-1] != found.action_size:
         raise archive.refuse(f"its actor is not a plain MLP (layers of shapes {shapes})")
-    config = _describe(archive, found, algorithm, widths[1:-1])
+    config = _describe(archive, found, reward, algorithm, widths[1:-1])
     policy = Policy(features, tensors, architecture)
 
     path = fresh_folder(archive.path.stem) if out is None else Path(out)
@@ -63,101 +73,42 @@ def import_model(
         require_vacant(path)
         writer = RunWriter(path, new_record(imported=str(archive.path)))
         writer.begin(config)
-        return writer.finish(policy, [], steps=archive.data.get("num_timesteps", 0))
+        return writer.finish(policy, [], steps=archive.steps)
 
 
-def _describe(archive: Archive, task: Task, algorithm: str, hidden: list[int]) -> Config:
+def _describe(
+    archive: Archive, task: Task, reward: str, algorithm: str, hidden: list[int]
+) -> Config:
     """The settings that the archive reveals, over those of stock SB3 (the `paper` config)."""
-    data = archive.data
-    settings = {
-        f"agent.{key}": data[key] for key in _CARRIED_OVER if isinstance(data.get(key), int | float)
-    } | {
-        "env.task": task.env.task,
-        "env.region": None,
+    env = {"env.task": task.env.task, "env.region": None, "env.reward": reward}
+    config = load_config("paper", env)
+    networks = {
         "agent.algorithm": algorithm,
         "agent.hidden": hidden,
-        "agent.her": "her_replay_buffer" in str(data.get("replay_buffer_class")),
-        "train.steps": data.get("num_timesteps") or 1,
+        "agent.her": "her_replay_buffer" in str(archive.data.get("replay_buffer_class")),
     }
     try:
-        return load_config("paper", settings, data.get("seed"))
+        config = load_config(config, networks)
     except InputError as error:
         raise archive.refuse(str(error)) from None
 
-
-def _find_task(archive: Archive, named: str | None) -> Task:
-    count = archive.sensor_count()
-    envs = [validated(EnvConfig, {"task": name}) for name in ([named] if named else TASKS)]
-    fitting = [task for task in map(make_task, envs) if task.layout.sensors.stop == count]
-    if not fitting:
-        hint = "; a wrapper such as TimeFeatureWrapper adds a value" if count in (11, 26) else ""
-        raise archive.refuse(
-            f"{named or 'no Fetch task'} has no observation of {count} values{hint}"
-        )
-    if len(fitting) > 1:
-        fitting = [task for task in fitting if _could_have_seen(archive, task)]
-    if len(fitting) != 1:
-        raise InputError(
-            f"{archive.path} does not show which task it was trained on; "
-            "give --task handover or --task push (FetchSlide is not supported)"
-        )
-    return fitting[0]
+    # These do not change the actions, so one that is beyond our limits must not stop the import.
+    training = {f"agent.{key}": archive.number(key) for key in _CARRIED_OVER} | {
+        "agent.her_goals": archive.relabelled_goals(),
+        "env.episode_steps": find_episode_steps(archive),
+        "train.steps": archive.steps or 1,
+        "seed": archive.number("seed"),
+    }
+    if training["agent.learning_rate"] is None:
+        _left_out("agent.learning_rate", "it followed a schedule")
+    for key, value in training.items():
+        try:
+            config = config if value is None else load_config(config, {key: value})
+        except InputError as error:
+            _left_out(key, str(error))
+    return config
 
 
-def _starts_at(task: Task | type[Task], gripper: np.ndarray) -> bool:
-    return bool(length(gripper - task.start) < 1e-3)
-
-
-def _could_have_seen(archive: Archive, task: Task) -> bool:
-    """Whether the last observation in training fits the task's fingers, start and goal height."""
-    row, goal = (archive.last_seen(key, raw=True) for key in ("observation", "desired_goal"))
-    if len(row) < task.layout.sensors.stop or len(goal) < 3 or goal[2] < task.box.low[2] - 0.002:
-        return False
-    gripper, fingers = (row[task.layout.slices[name]] for name in ("gripper", "fingers"))
-    starting = [kind for kind in TASKS.values() if _starts_at(kind, gripper)]
-    return type(task) in starting if starting else task.fingers_blocked == (not fingers.any())
-
-
-def _require_no_statistics(archive: Archive, task: Task) -> None:
-    folder = archive.path.parent
-    # RL Zoo keeps them beside its config.yml, in a folder named after the environment.
-    zoo_folders = [settings.parent for settings in folder.glob("*/config.yml")]
-    for place in (folder, folder / archive.path.stem, *zoo_folders):
-        for path in sorted(place.glob("*.p*kl*")):
-            with path.open("rb") as file:
-                named = "vecnormalize" in path.name.lower().replace("_", "")
-                if named or b"VecNormalize" in file.read(200):
-                    raise InputError(
-                        f"{path} holds VecNormalize statistics, which the model needs. It is a "
-                        "pickle, and runs code when loaded: if you trust it, pass it as "
-                        "--trust-pickle. If it belongs to another model, pass --unnormalised"
-                    )
-    # Without normalisation these two are a step apart: the same goal, unless an episode began.
-    seen, given = (archive.last_seen("desired_goal", raw)[:3] for raw in (False, True))
-    gripper = archive.last_seen("observation", raw=False)[:3]
-    if len(given) == len(gripper) == 3 and (seen != given).any() and not _starts_at(task, gripper):
-        raise InputError(
-            f"{archive.path} last saw a rescaled observation, so it was trained with "
-            "VecNormalize; pass those statistics as --trust-pickle, or else pass --unnormalised"
-        )
-
-
-def _normalising_features(path: Path, task: Task) -> Features:
-    sizes = dict(zip(OBSERVATION_KEYS, (task.layout.sensors.stop, 3, 3), strict=True))
-    try:
-        stats: Any = pickle.loads(path.read_bytes())
-        normalised = (
-            {key: stats.obs_rms[key] for key in stats.norm_obs_keys} if stats.norm_obs else {}
-        )
-        parts = [
-            (rms.mean, 1 / np.sqrt(rms.var + stats.epsilon), np.full(size, stats.clip_obs))
-            if (rms := normalised.get(key))
-            else (np.zeros(size), np.ones(size), np.full(size, np.inf))
-            for key, size in sizes.items()
-        ]
-        mean, scale, limit = np.concatenate(parts, axis=1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except Exception as error:  # Unpickling can raise anything.
-        raise InputError(f"{path} is not this model's VecNormalize statistics: {error!r}") from None
-    return Features.linear(mean, scale, limit)
+def _left_out(key: str, reason: str) -> None:
+    message = f"the model's {key} is not carried over ({reason}); the run has the paper config's"
+    warnings.warn(message, stacklevel=4)

@@ -1,8 +1,10 @@
-"""Reads a model that SB3 saved: its JSON and its tensors, and none of its pickles.
+"""Reads a model that SB3 saved: its JSON and its tensors. None of its pickles is run.
 
-Beside each pickled object, SB3 stores the text of its attributes. That tells what it is.
+Beside each pickled object, SB3 stores the text of its attributes. That tells what it is. The text
+of an array is rounded, and cut short beyond 1,000 values, so numbers come from `read_plain`.
 """
 
+import base64
 import io
 import json
 import pickle
@@ -16,7 +18,9 @@ from typing import Any
 import numpy as np
 
 from reacher.errors import InputError
+from reacher.learn.inert_pickle import read_plain
 from reacher.policy.network import Activation
+from reacher.sim.layout import OBSERVATION_KEYS, Observation
 
 MAX_MEMBER_BYTES = 500_000_000
 _ALGORITHMS = {
@@ -75,9 +79,40 @@ class Archive:
             raise self.refuse("its actions are not Fetch's four values from -1 to 1")
         return int(boxes[2][1])
 
-    def last_seen(self, key: str, raw: bool) -> np.ndarray:
-        """Part of the last observations in training, flat: as given, or as the policy saw them."""
-        return _numbers(self._described("_last_original_obs" if raw else "_last_obs").get(key))
+    def value(self, key: str) -> Any:
+        """An attribute of the model as plain data, whether SB3 stored it as JSON or pickled it."""
+        pickled = self._described(key).get(":serialized:")
+        if pickled is None:
+            return self.data.get(key)
+        try:
+            return read_plain(base64.b64decode(pickled))
+        except (ValueError, TypeError):
+            raise InputError(f"{self.path}: its {key} is damaged") from None
+
+    def number(self, key: str) -> float | None:
+        """None if it is absent or no number, as a schedule is."""
+        stored = self._described(key)
+        value = self.value(key) if not stored or "numpy" in str(stored.get(":type:")) else None
+        return value if isinstance(value, int | float) else None
+
+    @property
+    def steps(self) -> int:
+        return int(self.number("num_timesteps") or 0)
+
+    def relabelled_goals(self) -> int | None:
+        return self._described("replay_buffer_kwargs").get("n_sampled_goal")
+
+    def observation(self, key: str) -> Observation | None:
+        return as_observation(self.value(key), self.sensor_count())
+
+    def episodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The returns and lengths of the last episodes that a `Monitor` logged."""
+        try:
+            logged = [(each["r"], each["l"]) for each in self.value("ep_info_buffer") or ()]
+            returns, lengths = np.array(logged, float).reshape(-1, 2).T
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{self.path}: its ep_info_buffer is damaged") from None
+        return returns, lengths
 
     def tensors(self) -> dict[str, np.ndarray]:
         import torch
@@ -92,6 +127,16 @@ class Archive:
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise InputError(f"{self.path}: some of its weights are NaN or infinite")
         return tensors
+
+
+def as_observation(value: Any, sensor_count: int) -> Observation | None:
+    """`value`, if it is a Fetch observation with a row for each environment."""
+    if not isinstance(value, dict):
+        return None
+    shapes = [getattr(value.get(key), "shape", ()) for key in OBSERVATION_KEYS]
+    if shapes != [(*shapes[0][:1], size) for size in (sensor_count, 3, 3)]:
+        return None
+    return {key: value[key] for key in OBSERVATION_KEYS}
 
 
 def _numbers(printed_array: Any) -> np.ndarray:
