@@ -1,7 +1,5 @@
 """`export`: a run's policy as ONNX, checked against the policy before it is written."""
 
-from pathlib import Path
-
 import numpy as np
 
 from reacher.errors import ReacherError
@@ -23,7 +21,7 @@ def export(run: Run | PathLike | None, out: PathLike, *, force: bool = False) ->
     Returns the largest difference between the graph's actions and the policy's, over whole
     episodes. `force` replaces an existing file.
     """
-    path: Path = output_path(out, (".onnx",), force)
+    output = output_path(out, (".onnx",), force)
     run = finished_run(run)
     policy = run.policy()
 
@@ -48,5 +46,6 @@ def export(run: Run | PathLike | None, out: PathLike, *, force: bool = False) ->
         raise ReacherError(
             f"the graph's actions differ from the policy's by {error:.1e}; not written"
         )
-    write_atomically(path, graph)
+    write_atomically(output, graph)
+    output.require_as_asked()
     return error

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reacher.errors import InputError
-from reacher.files import PathLike, output_path, write_atomically
+from reacher.files import PathLike
 from reacher.reports.grid import Grid
+from reacher.reports.report_files import check_destination, store_report
+from reacher.reports.report_files import files_folder as files_folder
 from reacher.runs import STUDY_FILE, Run, finished_run
 from reacher.study.folder import Study, open_study
 
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
 
 DEFAULT_EPISODES = 200
 MAX_EPISODES = 50_000
-_SIGNATURE = b'<meta name="generator" content="reacher">'
 
 
 def report(
@@ -29,13 +30,13 @@ def report(
 ) -> Path:
     """Write the report of a run or a study, and return the page's path.
 
-    Figures (PNG, PDF) and tables (Markdown, LaTeX) go into the folder that `files_folder` names.
+    Figures (PNG, PDF) and tables (Markdown, LaTeX) go into the folder `STEM-files` beside it.
 
     Args:
         source: A run's or a study's folder. None: the newest finished run.
         out: None: `report.html` in that folder.
         episodes: For each table row of a run's report. Its failure map has 15 times as many.
-        force: Replace files that are not an earlier report.
+        force: Replace files that are not an earlier report's, or that were edited since.
     """
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
@@ -43,17 +44,14 @@ def report(
         source = open_study(source)
     subject = source if isinstance(source, Study) else finished_run(source)
     page = Path(out or subject.path / "report.html")
-    replace = force or _is_report(page)
-    output_path(page, (".html", ".htm"), replace)
-    if files_folder(page).exists() and not replace:
-        raise InputError(f"{files_folder(page)} exists; choose another --out, or pass --force")
+    check_destination(page, force)
 
     import jinja2
 
     from reacher.reports.sections import run_sections, study_sections
     from reacher.reports.style import figure_style
 
-    attachments: dict[str, bytes | str] = {}
+    attachments: dict[str, bytes] = {}
     with figure_style():
         found = (
             study_sections(subject)
@@ -63,33 +61,21 @@ def report(
         sections = [_embed(section, attachments) for section in found if section.content]
     template = files(__package__).joinpath("page.html.j2").read_text("utf-8")
     title = subject.path.name if subject.path.is_absolute() else str(subject.path)
-    write_atomically(
-        page, jinja2.Template(template, autoescape=True).render(title=title, sections=sections)
+    html = jinja2.Template(template, autoescape=True).render(
+        title=title, run=subject if isinstance(subject, Run) else None, sections=sections
     )
-    for name, content in attachments.items():
-        write_atomically(files_folder(page) / name, content)
+    store_report(page, html, attachments, force)
     return page
 
 
-def files_folder(page: Path) -> Path:
-    return page.with_name(f"{page.stem}-files")
-
-
-def _is_report(page: Path) -> bool:
-    if not page.is_file():
-        return False
-    with page.open("rb") as file:
-        return _SIGNATURE in file.read(300)
-
-
-def _embed(section: "Section", attachments: dict[str, bytes | str]) -> dict[str, Any]:
+def _embed(section: "Section", attachments: dict[str, bytes]) -> dict[str, Any]:
     """The section as the template takes it. Adds its files to `attachments`."""
     content, shown = section.content, {"title": section.title, "caption": section.caption}
     if isinstance(content, str | None):
         return shown | {"text": content or ""}
     if isinstance(content, Grid):
-        attachments[f"{section.name}.md"] = content.markdown()
-        attachments[f"{section.name}.tex"] = content.latex()
+        attachments[f"{section.name}.md"] = content.markdown().encode(errors="replace")
+        attachments[f"{section.name}.tex"] = content.latex().encode(errors="replace")
         return {**shown, "grid": content}
     for kind in ("pdf", "png"):
         image = io.BytesIO()

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
-from reacher.files import replacing, write_atomically, write_csv
+from reacher.files import Output, replacing, write_atomically, write_csv
 from reacher.reports.tables import paper_grid
 
 TABLE_SUFFIXES = (".csv", ".json", ".md", ".tex", ".txt")
@@ -19,11 +18,11 @@ def as_json(rows: list[dict[str, Any]]) -> str:
     return json.dumps(rows, indent=2, allow_nan=False) + "\n"
 
 
-def save_episodes(evaluations: Sequence[Evaluation], path: Path) -> None:
+def save_episodes(evaluations: Sequence[Evaluation], path: Output) -> None:
     write_csv(path, (row for evaluation in evaluations for row in evaluation.rows()))
 
 
-def save_trajectories(evaluations: Sequence[Evaluation], path: Path) -> None:
+def save_trajectories(evaluations: Sequence[Evaluation], path: Output) -> None:
     """One entry for each episode, in the order of the rows that `save_episodes` writes."""
     parts = [
         each.trajectories
@@ -36,8 +35,8 @@ def save_trajectories(evaluations: Sequence[Evaluation], path: Path) -> None:
         np.savez(file, **arrays)
 
 
-def save_table(table: PaperTable, path: Path) -> None:
-    suffix, grid = path.suffix.lower(), paper_grid(table)
+def save_table(table: PaperTable, path: Output) -> None:
+    suffix, grid = path.asked.suffix.lower(), paper_grid(table)
     if suffix == ".csv":
         write_csv(path, map(_flat_row, table.rows))
     elif suffix == ".json":

@@ -65,12 +65,13 @@ def play(
                 time.sleep(STEP_SECONDS)
         return None
 
-    path = output_path(out or DEFAULT_VIDEO, (".gif", ".mp4"), force)
+    output = output_path(out or DEFAULT_VIDEO, (".gif", ".mp4"), force)
     with closing(Camera(simulator)) as camera:
         steps = _steps(simulator, controller, stream, episodes or min(DEFAULT_EPISODES, most))
-        encode = _gif if path.suffix.lower() == ".gif" else _mp4
-        write_atomically(path, encode(camera.render() for _ in steps))
-    return path
+        encode = _gif if output.asked.suffix.lower() == ".gif" else _mp4
+        write_atomically(output, encode(camera.render() for _ in steps))
+    output.require_as_asked()
+    return output.path
 
 
 def _steps(

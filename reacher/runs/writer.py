@@ -4,6 +4,7 @@ import itertools
 import platform
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,9 +14,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from reacher.config import Config, config_yaml
+from reacher.config import Config, config_yaml, load_config
 from reacher.errors import InputError, command_line
-from reacher.files import PARTIAL_SUFFIX, write_atomically, write_csv
+from reacher.files import is_partial, write_atomically, write_csv
 from reacher.policy import Policy
 from reacher.runs.folder import CONFIG, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
 from reacher.runs.listing import RUNS
@@ -42,8 +43,15 @@ def is_vacant(path: Path) -> bool:
     """Whether `path` holds nothing, or only what a start that was cut short left there."""
     if not path.is_dir():
         return not path.exists()
-    names = {entry.name for entry in path.iterdir() if entry.suffix != PARTIAL_SUFFIX}
-    return not names or (LOCK in names and names <= {LOCK, CONFIG})
+    names = {entry.name for entry in path.iterdir() if not is_partial(entry)}
+    return names <= {LOCK} or (names == {LOCK, CONFIG} and _is_our_config(path / CONFIG))
+
+
+def _is_our_config(path: Path) -> bool:
+    try:
+        return config_yaml(load_config(path)).encode() == path.read_bytes()
+    except InputError:
+        return False
 
 
 def require_vacant(path: Path) -> None:
@@ -54,15 +62,22 @@ def require_vacant(path: Path) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Make `folder` and keep other writers out. The lock ends with the process."""
+    """Make `folder` and keep other writers out. With flock, the lock ends with the process."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK, timeout=0)
     try:
-        lock.acquire()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "flock not supported")  # It uses a marker file then.
+            lock.acquire()
     except Timeout:
-        raise InputError(f"another process is writing {folder}; wait for it, or stop it") from None
+        raise InputError(
+            f"another process is writing {folder}; wait for it, or stop it. If none is, one was "
+            f"killed on a filesystem without flock: delete {folder / LOCK}"
+        ) from None
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder / LOCK)) from None
     try:
-        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+        for leftover in filter(is_partial, list(folder.iterdir())):
             (shutil.rmtree if leftover.is_dir() else Path.unlink)(leftover)
         yield
     finally:
