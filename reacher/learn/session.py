@@ -22,6 +22,7 @@ from reacher.learn.off_policy import Overlapped
 from reacher.learn.progress import Curve
 from reacher.learn.sac import FastSAC
 from reacher.learn.snapshot import restore_snapshot, take_snapshot
+from reacher.learn.stopping import Stop
 from reacher.learn.vec_env import TrainingEnv
 from reacher.policy import Features, Policy, build_features
 from reacher.runs import Run
@@ -42,7 +43,7 @@ class Oversight:
     """How the caller watches and stops training."""
 
     on_progress: Callable[[int, int, float | None], None] | None
-    stop_requested: Callable[[], bool]
+    stop: Stop
     monitors: list[Trial]
 
 
@@ -91,7 +92,8 @@ class Session(BaseCallback):
         self.model.set_logger(self._curve.logger)
         if isinstance(self.model, Overlapped):
             self.model.explore_at_random = writer.record.parent is None
-        self._next_save = time.monotonic() + self.config.train.checkpoint_seconds
+        self._saved_at = time.monotonic()
+        self._next_save = self._saved_at + self.config.train.checkpoint_seconds
         self._report()
         try:
             self._learn()
@@ -108,12 +110,16 @@ class Session(BaseCallback):
         except (ValueError, ReacherError):
             self._policy()  # NaN weights surface in torch's checks, or as NaN actions.
             raise
+        finally:
+            self._oversight.stop.hold()
 
     def _finish(self) -> Run:
         # Saved before the last updates, which a longer run would make during its next step.
         self._save()
         if isinstance(self.model, Overlapped):
+            self._oversight.stop.allow()
             self.model.catch_up()
+            self._oversight.stop.hold()
         if isinstance(self.model, FastSAC):
             self.model.update.use_average()
         self._log()
@@ -135,19 +141,16 @@ class Session(BaseCallback):
         return True
 
     def _on_rollout_start(self) -> None:
-        every = self.config.train.log_every
+        stop, every = self._oversight.stop, self.config.train.log_every
+        stop.hold()
         if self.model.num_timesteps // every > self._curve.logged_steps // every:
-            self._log()
+            with contextlib.suppress(Interrupted):  # The row is made after the resume.
+                self._log()
         if time.monotonic() >= self._next_report:
             self._report()
-        stopping = self._oversight.stop_requested()
-        if stopping or time.monotonic() >= self._next_save:
+        if stop.requested or time.monotonic() >= self._next_save:
             self._save()
-        if stopping:
-            raise Interrupted(
-                f"stopped at step {self.model.num_timesteps:,}, with a checkpoint. Go on with:\n"
-                f"{self._writer.run.resume_command}"
-            )
+        stop.allow(unsaved_seconds=time.monotonic() - self._saved_at)
 
     def _policy(self) -> Policy:
         policy = current_policy(self.model, self.env, self.config)
@@ -161,7 +164,9 @@ class Session(BaseCallback):
         losses = [v for name, v in self.logger.name_to_value.items() if name.endswith("loss")]
         if not np.isfinite(losses).all():
             raise ReacherError(DIVERGED)
-        self._curve.log(self.model.num_timesteps, self.env, self._policy())
+        self._curve.log(
+            self.model.num_timesteps, self.env, self._policy(), self._oversight.stop.check
+        )
         self._report()
 
     def _report(self) -> None:
@@ -181,9 +186,10 @@ class Session(BaseCallback):
         save_checkpoint(self._writer.path / CHECKPOINT, state)
         self._writer.write_progress(self._curve.rows)
         self._writer.update(steps=self.model.num_timesteps, seconds=self._curve.seconds)
-        cost = time.monotonic() - started
+        self._saved_at = time.monotonic()
+        cost = self._saved_at - started
         pause = max(self.config.train.checkpoint_seconds, cost / CHECKPOINT_SHARE)
-        self._next_save = time.monotonic() + pause
+        self._next_save = self._saved_at + pause
 
 
 def thread_limit(config: Config) -> contextlib.ExitStack:

@@ -59,5 +59,5 @@ def restore_snapshot(model: BaseAlgorithm, env: TrainingEnv, snapshot: dict[str,
     model.action_space.np_random.bit_generator.state = snapshot["warmup_rng"]
     np.random.set_state(snapshot["numpy_rng"])  # noqa: NPY002
     torch.set_rng_state(tensors["cpu_rng"])
-    if tensors["cuda_rng"] is not None:
+    if tensors["cuda_rng"] is not None and model.device.type == "cuda":
         torch.cuda.set_rng_state(tensors["cuda_rng"])

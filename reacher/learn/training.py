@@ -1,10 +1,7 @@
 """`train`: check the request, claim the run folder, and see the run through."""
 
-import contextlib
 import importlib.util
-import signal
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +11,11 @@ from reacher.errors import InputError, Interrupted, ReacherError
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.subjects import require_same_interface, task_for_test
 from reacher.files import PathLike
+from reacher.learn.resuming import checkpoint_to_resume, require_same_settings
+from reacher.learn.stopping import signals_deferred
 from reacher.policy import Policy
 from reacher.runs import Run, finished_run, open_run
-from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
+from reacher.runs.checkpoint import save_checkpoint
 from reacher.runs.folder import CHECKPOINT, CONFIG
 from reacher.runs.writer import (
     RunWriter,
@@ -53,14 +52,14 @@ def train(
             resumed run or of the parent, or else `reach`.
         out: A new or empty folder. None: a new folder under `runs/`.
         overrides: Settings such as `{"train.steps": 2000}` or `["train.steps=2000"]`.
-        resume: Go on with the run in `out`. Only `train.steps` may change, and only grow.
-            If nothing is there yet and a config is given, start it.
+        resume: Go on with the run in `out`. Only `train.device` may change, and `train.steps`
+            to any number from the steps done. If nothing is there and a config is given, start it.
         parent: A finished run whose weights to start from.
         threads: For physics and networks together. None: every core. The results do not
             depend on it.
 
     Raises:
-        Interrupted: On Ctrl-C or SIGTERM, once a checkpoint is saved.
+        Interrupted: On Ctrl-C or SIGTERM, with the step that a resume goes on from.
     """
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
@@ -88,7 +87,7 @@ def train(
         from reacher.learn.session import Session
 
         Session(resolved, threads, weights, None)  # Refuses what only torch can judge.
-    record = new_record(parent=str(source.path.resolve()) if source else None)
+    record = new_record(**_origin(source))
     named = Path(config).stem if isinstance(config, str | Path) else resolved.env.task
     path = path or fresh_folder(named)
     with locked(path):
@@ -104,6 +103,12 @@ def check_config(config: Config) -> list[Trial]:
     stream = Stream(Purpose.MONITORING, config.seed)
     tasks = (task_for_test(config.env, {"env.region": r}, True) for r in config.train.eval_regions)
     return [Trial(task, stream, config.train.eval_episodes) for task in tasks]
+
+
+def _origin(parent: Run | None) -> dict[str, Any]:
+    if parent is None:
+        return {}
+    return {"parent": str(parent.path.resolve()), "parent_steps": parent.policy_steps}
 
 
 def _parent_policy(parent: Run, config: Config) -> Policy:
@@ -127,31 +132,17 @@ def _resume(
         raise InputError(f"{run.path} was imported, so it cannot resume; train on with --from")
     stored = run.config
     resolved = load_config(config or stored, overrides, seed)
-    _require_same_settings(stored, resolved, run)
-    if run.finished:
+    require_same_settings(stored, resolved, run)
+    if run.has_policy:
         run.verify()
-        if resolved == stored:
-            return run
-    checkpoint = None
-    if (run.path / CHECKPOINT).exists():
-        checkpoint = load_checkpoint(run.path / CHECKPOINT)
-        _require_same_settings(load_config(Config(), checkpoint["config"]), resolved, run)
+    if run.finished and resolved.train.steps == stored.train.steps:
+        return run
+    checkpoint = checkpoint_to_resume(run, resolved)
     parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
     weights = _parent_policy(parent, resolved) if parent else None
     check_config(resolved)
-    writer = RunWriter(run.path, run.record)
+    writer = RunWriter(run.path, run.record.model_copy(update=_origin(parent)))
     return _see_through(writer, resolved, thread_budget(threads), weights, checkpoint, on_progress)
-
-
-def _require_same_settings(stored: Config, asked: Config, run: Run) -> None:
-    changed = differences(stored, asked)
-    if asked.train.steps > stored.train.steps:
-        del changed["train.steps"]
-    if changed:
-        raise InputError(
-            f"{run.path} can only resume with the same settings or a larger train.steps, but "
-            f"{'; '.join(changed.values())}. To train on with new settings, use --from"
-        )
 
 
 def _see_through(
@@ -162,7 +153,7 @@ def _see_through(
     checkpoint: dict[str, Any] | None,
     on_progress: OnTrainingProgress | None,
 ) -> Run:
-    with _signals_deferred() as signalled:
+    with signals_deferred() as stop:
         if not checkpoint:
             writer.begin(config)  # Before the slow import, so that even an early kill can resume.
         from reacher.learn.session import Oversight, Session, thread_limit
@@ -173,25 +164,29 @@ def _see_through(
                 # First, so that on a full disk a finished run stays as it is.
                 save_checkpoint(writer.path / CHECKPOINT, checkpoint | {"config": flatten(config)})
                 writer.begin(config)
+                writer.update(steps=session.model.num_timesteps)  # It lags after some kills.
             try:
-                return session.run(
-                    writer, Oversight(on_progress, signalled.is_set, check_config(config))
-                )
+                run = session.run(writer, Oversight(on_progress, stop, check_config(config)))
             except ReacherError as error:
                 writer.update(status="failed", error=str(error))
+                if note := writer.run.note:
+                    raise ReacherError(f"{error}. {writer.path}: {note}") from error
                 raise
             except Interrupted:
                 writer.update(status="interrupted")
-                raise
+                raise Interrupted(_stop_message(writer.run, session.model.num_timesteps)) from None
+    if stop.requested:
+        raise Interrupted(f"stopped, but {run.path} had just finished")
+    return run
 
 
-@contextlib.contextmanager
-def _signals_deferred() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that training stops where it can be saved."""
-    signalled = threading.Event()
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                previous = signal.signal(number, lambda *_: signalled.set())
-                stack.callback(signal.signal, number, previous)
-        yield signalled
+def _stop_message(run: Run, reached: int) -> str:
+    saved = run.record.steps
+    if saved == reached and (run.path / CHECKPOINT).exists():
+        state = "with a checkpoint"
+    elif saved:
+        state = f"inside a long rollout or update; the last checkpoint is of step {saved:,}"
+    else:
+        state = "inside a long rollout or update, and before the first checkpoint"
+    kept = f" The policy of {run.policy_steps:,} steps stays usable." if run.has_policy else ""
+    return f"stopped at step {reached:,}, {state}.{kept} Go on with:\n{run.resume_command}"

@@ -56,5 +56,5 @@ def load_checkpoint(path: Path) -> Any:
     except (SafetensorError, KeyError):
         intact = False
     if not intact:
-        raise InputError(f"{path} was edited or cut off; delete it to train again from the start")
+        raise InputError(f"{path} was edited or cut off")
     return restore(json.loads(arrays["outline"].tobytes()))
