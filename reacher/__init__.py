@@ -4,11 +4,32 @@ Importing this package registers the Gymnasium environments. Everything else loa
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+import os
+import signal
+import sys
 
-import gymnasium
 
-from reacher.errors import InputError, Interrupted, ReacherError
+def _started_as_the_command() -> bool:
+    """`reacher` or `python -m reacher`, as against a program that imports the library."""
+    program = "".join(sys.orig_argv[-len(sys.argv) :][:1])
+    name = program.rpartition(os.sep)[2].removesuffix(".exe")
+    return name == "reacher" and sys.argv[:1] in ([program], ["-m"])
+
+
+def _stop_at_once(*_: object) -> None:
+    print("stopped", file=sys.stderr, flush=True)
+    os._exit(130)
+
+
+# The command cannot catch Ctrl-C until this package is imported. `cli.main` takes over from here.
+if _started_as_the_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, _stop_at_once)
+
+from typing import TYPE_CHECKING, Any  # noqa: E402
+
+import gymnasium  # noqa: E402
+
+from reacher.errors import InputError, Interrupted, ReacherError  # noqa: E402
 
 if TYPE_CHECKING:
     from reacher.config import config_yaml, load_config, shipped_configs

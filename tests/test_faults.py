@@ -1,17 +1,26 @@
 """Damaged runs, full disks, closed pipes and files that are in the way."""
 
+import errno
+import fcntl
+import itertools
 import json
 import os
 import resource
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from support import cli, contents, read_csv, refused, spawn
+from support import REACHER, cli, contents, read_csv, refused, spawn
+from typer.testing import CliRunner
 
 import reacher
-from reacher.files import write_csv
+from reacher.cli import app
+from reacher.files import partial_name, write_csv
+from reacher.policy import Policy
+from reacher.runs.writer import is_vacant, locked
 
 FILES = ["run.json", "config.yaml", "policy.safetensors", "progress.csv"]
 
@@ -104,6 +113,144 @@ def test_a_users_file_is_replaced_only_with_force(reach_run, command):
     assert mine.read_text() == "mine"
     cli(*command.split(), reach_run.path, "--force")
     assert len(mine.read_bytes()) > 100
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval --episodes 1 --out mine.csv",
+        "eval --episodes 1 --trajectories mine.npz",
+        "table --episodes 1 --out mine.md",
+        "export --out mine.onnx",
+        "report --episodes 1 --out mine.html",
+        "play --episodes 1 --set env.episode_steps=2 --out mine.gif",
+    ],
+)
+def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(
+    reach_run, command, monkeypatch
+):
+    mine, act = Path(command.split()[-1]), Policy.__call__
+    picture = SimpleNamespace(render=lambda: np.eye(64, dtype=np.uint8), close=lambda: None)
+    monkeypatch.setattr("reacher.sim.scene.Camera", lambda _: picture)
+    monkeypatch.setattr(Policy, "__call__", lambda *given: mine.write_text("mine") and act(*given))
+    result = CliRunner().invoke(app, [*command.split(), str(reach_run.path)])
+    ours = mine.with_stem("mine-2")
+    assert mine.read_text() == "mine" and len(ours.read_bytes()) > 100
+    assert f"{ours} instead, to keep" in result.stderr
+
+
+@pytest.mark.parametrize("name", [".thesis.partial/chapter.tex", "notes.partial"])
+def test_a_users_partial_file_is_neither_deleted_nor_overlooked(name, own_run):
+    for folder in (Path("out"), own_run):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("mine")
+    assert "never overwritten" in refused("train", "smoke", "--out", "out")
+    leftover = partial_name(own_run / "run.json")
+    leftover.touch()
+    reacher.train(out=own_run, resume=True)
+    assert (own_run / name).read_text() == "mine" and not leftover.exists()
+
+
+def test_a_config_that_appears_before_a_folder_is_claimed_is_not_taken_for_a_leftover():
+    with locked(Path("out")):
+        Path("out/config.yaml").write_text("seed: 3  # mine\n")
+        assert not is_vacant(Path("out"))
+        Path("out/config.yaml").write_text(reacher.config_yaml(reacher.load_config("smoke")))
+        assert is_vacant(Path("out"))
+
+
+@pytest.fixture
+def quick_report(own_run, monkeypatch):
+    """Writes a report of one table, which differs each time."""
+    from reacher.reports import sections
+    from reacher.reports.grid import Grid
+
+    numbers = itertools.count()
+
+    def one_table(*_):
+        return [sections.Section("table", "", "", Grid(["n"], [[f"number {next(numbers)}"]]))]
+
+    monkeypatch.setattr(sections, "run_sections", one_table)
+    return lambda *options, **checks: cli("report", own_run, "--out", "r.html", *options, **checks)
+
+
+@pytest.mark.parametrize("name", ["r.html", "r-files/table.tex"])
+def test_a_report_replaces_an_earlier_one_unless_it_was_edited(quick_report, name):
+    quick_report()
+    Path("r-files/notes.txt").write_text("mine")
+    quick_report()
+    assert "number 1" in Path(name).read_text()
+    Path(name).write_text(Path(name).read_text() + "My remark.")
+    before = contents(".")
+    assert f"{name} exists" in quick_report(code=2).stderr
+    assert contents(".") == before
+    quick_report("--force")
+    assert "number 2" in Path(name).read_text()
+    assert Path("r-files/notes.txt").read_text() == "mine"
+
+
+def test_an_attachment_edited_during_a_report_is_kept(quick_report, monkeypatch):
+    from reacher.reports import sections
+
+    quick_report()
+    make, mine = sections.run_sections, Path("r-files/table.md")
+    monkeypatch.setattr(sections, "run_sections", lambda *_: mine.write_text("mine") and make())
+    assert "wrote r-2.html instead" in quick_report(code=1).stderr
+    assert mine.read_text() == "mine" and "number 1" in Path("r-2-files/table.md").read_text()
+
+
+@pytest.mark.filterwarnings("error:flock not supported")
+def test_without_flock_a_stale_lock_names_its_remedy(own_run, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    (own_run / ".lock").write_text("4321\nanother-node\n")
+    resume = ("train", "--resume", "--out", own_run)
+    assert f"delete {own_run / '.lock'}" in refused(*resume)
+    (own_run / ".lock").unlink()
+    cli(*resume)
+
+
+@pytest.mark.parametrize("program", [[REACHER], [sys.executable, "-m", "reacher"]])
+@pytest.mark.parametrize("module", ["gymnasium", "typer", "pydantic"])
+def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(
+        "import signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sys.addaudithook(lambda event, details: event == 'import'"
+        f" and details[0] == {module!r} and signal.raise_signal(signal.SIGINT))\n"
+    )
+    paths = os.pathsep.join(filter(None, ["site", os.environ.get("PYTHONPATH")]))
+    result = subprocess.run(
+        [*program, "runs"], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths}
+    )
+    assert result.returncode == 130 and result.stderr in ("", "stopped\n")
+
+
+def test_ctrl_c_that_a_compiled_import_turns_into_an_error_is_still_a_stop(monkeypatch):
+    def failing_import():
+        try:
+            raise KeyboardInterrupt
+        except KeyboardInterrupt as stop:
+            raise ImportError("initialization failed") from stop
+
+    monkeypatch.setattr("reacher.runs.list_runs", failing_import)
+    assert cli("runs", code=130).stderr == "stopped\n"
+
+
+def test_importing_the_library_leaves_signals_and_hooks_alone():
+    script = (
+        "import signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "hook = sys.excepthook\n"
+        "del sys.argv[1:]\n"
+        "import gymnasium, reacher\n"
+        "assert signal.getsignal(signal.SIGINT) is signal.default_int_handler\n"
+        "assert sys.excepthook is hook and 'reacher/Reach-v0' in gymnasium.registry\n"
+    )
+    subprocess.run([sys.executable, "-c", script, "--env", "reacher"], check=True)
 
 
 def test_text_in_a_csv_is_never_a_formula():

@@ -33,5 +33,14 @@ for name, command in COMMANDS.items():
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app(prog_name="reacher")
+    try:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # As in a background job.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        app(prog_name="reacher")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    finally:
+        # The work is over, and Python's own clean-up would answer a signal with a traceback.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -26,11 +26,23 @@ def tell(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+@contextlib.contextmanager
+def _unwrapping_interrupts() -> Iterator[None]:
+    """Ctrl-C inside the import of a compiled module comes out as another error."""
+    try:
+        yield
+    except (ImportError, RuntimeError) as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            command(**arguments)
+            with _unwrapping_interrupts():
+                command(**arguments)
         except KeyboardInterrupt as stop:
             tell(str(stop) or "stopped")
             raise typer.Exit(130) from None
