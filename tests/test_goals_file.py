@@ -129,6 +129,7 @@ def under(header, row="{},{},{}", scale=1):
         "name,x,y,z\n#1,1.3,0.75,0.5\n# 2,1.45,-0.25,0.625\n",
         "who,x,y,z\nAnn,1.3,0.75,0.5\nMax,1.45,-0.25,0.625\n",
         under("filter,x,y,z", "mean,{},{},{}"),
+        under("name,x,y,z", '"left\ntray",{},{},{}'),
         under("x,y,z,", "{},{},{},unnamed"),
         under("#,x,y,z,note", "1,{},{},{}"),
         under("# x y z", "1 {} {} {}"),

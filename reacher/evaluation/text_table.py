@@ -130,6 +130,11 @@ def _split(line: str, separator: str) -> list[str]:
     return [c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
+def _hides_rows(cells: list[str], separator: str) -> bool:
+    continued = (text for cell in cells for text in cell.split("\n")[1:])
+    return any(_count_numbers(text.split(separator)) >= 2 for text in continued)
+
+
 def _rows(path: Path, lines: list[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     """The rows that are not empty. A quoted cell may span lines, but none that looks like data."""
     rest: Iterator[str] = islice(lines, first_line - 1, None)
@@ -140,9 +145,8 @@ def _rows(path: Path, lines: list[str], separator: str, first_line: int = 1) -> 
     try:
         for cells in reader:
             next_line = first_line + reader.line_num
-            for continued in lines[line : next_line - 1]:
-                if _count_numbers(continued.replace('"', "").split(separator)) >= 2:
-                    raise csv.Error
+            if next_line > line + 1 and _hides_rows(cells, separator):
+                raise csv.Error
             cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield Row(line, cells)
