@@ -8,6 +8,7 @@ from support import cli, refused
 
 import reacher
 from reacher.config import ARM_JOINTS
+from reacher.config.documents import STUDIES
 from reacher.config.loading import KEYS, flatten
 from reacher.region import Region
 
@@ -91,7 +92,7 @@ def test_numbers_are_numbers(text, number):
         "extends: paper\nenv:\n  region: [0.6, 1.1, 0.6]\n",
         "\ufeffextends: paper\r\n\r\n# Größe\r\nenv:\r\n  region: 0.6 × 1.1 × 0.6\r\n",
         "Extends: Paper\nENV:\n  Region: 0.6X1.1X0.6\n  Anchor: Rising\ntrain:\n",
-        "---\nextends: paper.yaml\nenv.region: 0,6x1,1x0,6\n",
+        "---\nextends: paper\nenv.region: 0,6x1,1x0,6\n",
     ],
 )
 def test_a_config_as_people_type_it(text):
@@ -119,6 +120,8 @@ def test_extends_is_relative_to_its_file_and_overrides_win():
         ("train.steps=true", "train.steps"),
         ("train.steps=1e999999999", "train.steps"),
         ("train.steps=20,000", "comma"),
+        ("train.steps=20.000", "train.steps: 20.000 is ambiguous"),
+        ("train.eval_regions=1x1,2x2", "write 1x1.2x2 for one region, or 1x1, 2x2 for two"),
         ("agent.learning_rate=nan", "finite"),
         ("agent.learning_rate=.inf", "agent.learning_rate"),
         ("agent.algorithm=dqn", "'sac'"),
@@ -161,6 +164,13 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         (b"", "key: value"),
         (b"env: 3", "section"),
         (b"seed: !!python/object/apply:os.getpid []", "tags"),
+        (b"seed: !!python/name:os.getpid", "'!!python/name:os.getpid'"),
+        (b"seed: !!float [1]", "tags"),
+        (b"seed: !!float many", "seed: must be a valid integer"),
+        (b"seed: !!int __import__('os').getpid()", "seed: must be a valid integer"),
+        (b"train: {steps: 20,000}", "line 1: the comma before 000"),
+        (b"agent: {gamma: 0,9}", "line 1: the comma before 9"),
+        (b"extends: table1", "is a study"),
         (b"seed: &a [*a]", "alias"),
         (b"seed: 1\x00", "control characters"),
         ("seed: 1".encode("utf-16"), "UTF-8"),
@@ -197,3 +207,115 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
     text = cli("config", "paper").stdout
     assert from_text(text) == reacher.load_config("paper")
     assert all(f"# {field.description}" in text and field.description for field in KEYS.values())
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "text", "shipped"),
+    [
+        ("train", "handover.yaml", None, "handover"),
+        ("config", "Handover.YAML", None, "handover"),
+        ("sweep", "smoke.yaml", None, "smoke"),
+        ("train", "child.yaml", "extends: paper.yaml", "paper"),
+        ("sweep", "study.yaml", "configs: [paper.yaml]", "paper"),
+        ("sweep", "study.yaml", "variants: [{name: a, config: paper.yaml}]", "paper"),
+    ],
+)
+def test_a_missing_file_is_not_replaced_by_a_shipped_one(command, file, text, shipped):
+    if text:
+        Path(file).write_text(text)
+    quick = {"train": ["--set=train.steps=4"], "sweep": ["--dry-run"], "config": []}[command]
+    message = refused(command, file, *quick)
+    assert "there is no file" in message and f"write just {shipped}" in message
+
+
+def test_a_name_that_is_not_found_says_what_was_near():
+    Path("handover.yml").write_text("seed: 7")
+    Path("mine.yaml").write_text("seed: 7")
+    Path("lab").mkdir()
+    assert "did you mean handover.yml" in refused("config", "handover.yaml")
+    assert "did you mean mine.yaml" in refused("config", "mine")
+    assert "lab is a folder" in refused("config", "lab")
+    assert "reacher sweep table1" in refused("train", "table1")
+    assert "reacher train paper" in refused("sweep", "paper")
+
+
+def test_a_users_config_may_extend_the_shipped_one_of_its_name():
+    Path("paper.yaml").write_text("extends: paper\nseed: 7")
+    assert reacher.load_config("paper.yaml") == reacher.load_config("paper", seed=7)
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "'{}'"])
+@pytest.mark.parametrize(
+    "widths", ["1,024", "2,048,512", "512,1,024", "1,024, 1,024", "1,500", "512,1,200", "64, 1,500"]
+)
+def test_a_thousands_comma_does_not_split_a_width(widths, form):
+    message = refused("config", f"--set=agent.hidden={form.format(widths)}")
+    assert "agent.hidden" in message and "is ambiguous" in message
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "[ {}, ]"])
+@pytest.mark.parametrize("widths", ["64,64", "256,256,256", "64,128", "1, 500", "64,64, 32", "8,8"])
+def test_plain_lists_of_widths_are_read(widths, form):
+    config = reacher.load_config("reach", f"agent.hidden={form.format(widths)}")
+    assert config.agent.hidden == tuple(map(int, widths.split(",")))
+
+
+@pytest.mark.parametrize(
+    ("typed", "regions"),
+    [
+        ("0,6x1,1x0,6", ["0.6x1.1x0.6"]),
+        ("0,3x0,3; 1x1", ["0.3x0.3", "1x1"]),
+        ("0.3x0.3,1x1", ["0.3x0.3", "1x1"]),
+        ("1x1, 2x2", ["1x1", "2x2"]),
+        ("1x1,stock", ["1x1", None]),
+    ],
+)
+def test_lists_of_regions(typed, regions):
+    config = reacher.load_config("reach", f"train.eval_regions={typed}")
+    assert flatten(config)["train.eval_regions"] == regions
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "seeds: 1,000",
+        "seeds: 1.000",
+        "grid: {agent.warmup_steps: [1,000, 2,500]}",
+        "grid: {train.steps: [12,500, 25,250]}",
+        "grid: {agent.updates_per_step: [1,5, 2]}",
+        "grid: {agent.hidden: [[64], [1,024]]}",
+        "set: {agent.hidden: [1,024]}",
+    ],
+)
+def test_a_study_refuses_ambiguous_numbers(text):
+    Path("study.yaml").write_text(text)
+    assert "is ambiguous" in refused("sweep", "study.yaml", "--dry-run")
+
+
+def test_yamls_own_tags_are_read_in_configs_their_parents_overrides_and_studies():
+    Path("zoo.yaml").write_text(
+        "extends: reach\nseed: !!int 3\nenv: {task: !!str reach}\ntrain: {steps: !!float 5e4}\n"
+        "agent: {learning_rate: !!float 7.3e-4, her: !!bool false}"
+    )
+    plain = {"seed": 3, "train.steps": 50_000, "agent.learning_rate": 0.00073, "agent.her": False}
+    assert from_text("extends: zoo.yaml") == reacher.load_config("reach", plain)
+    assert reacher.load_config("reach", "agent.tau=!!float 5e-3").agent.tau == 0.005
+    Path("study.yaml").write_text("seeds: !!int 1\ngrid: {agent.tau: [!!float 1e-2, !!float 1e-1]}")
+    cells = reacher.plan_study("study.yaml").cells
+    assert [cell.config.agent.tau for cell in cells] == [0.01, 0.1]
+
+
+def test_config_shows_every_study_that_it_lists():
+    for name in reacher.shipped_configs(STUDIES).keys() - reacher.shipped_configs().keys():
+        assert cli("config", name).stdout == (STUDIES / f"{name}.yaml").read_text("utf-8")
+    assert from_text(cli("config", "smoke").stdout) == reacher.load_config("smoke")
+    assert "reacher sweep table1 --dry-run" in refused("config", "table1", "--set=seeds=2")
+
+
+def test_config_checks_and_shows_a_users_study():
+    Path("mine.yaml").write_text("seeds: 2\nset: {train.steps: 9}\n")
+    assert cli("config", "mine.yaml").stdout == "seeds: 2\nset: {train.steps: 9}\n"
+    Path("mine.yaml").write_text("seeds: 2\nset: {train.step: 9}\n")
+    assert "did you mean train.steps" in refused("config", "mine.yaml")
+    Path("mine.yaml").write_text("seeds: 2\ntrain: {steps: 9}\n")
+    assert "did you mean seed?" in refused("config", "mine.yaml")

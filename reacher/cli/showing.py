@@ -18,6 +18,8 @@ from reacher.cli.options import (
     out_option,
     whole_option,
 )
+from reacher.errors import InputError, command_line
+from reacher.files import read_text
 
 
 def report(
@@ -79,13 +81,37 @@ def runs(json: Json = False) -> None:
 
 
 def config(name: ConfigName = None, sets: Sets = None) -> None:
-    """List the shipped configs and studies, or explain one config."""
-    from reacher.config.documents import STUDIES
+    """List the shipped configs and studies, or show one."""
+    from reacher.config.documents import MAX_CHARACTERS, STUDIES
     from reacher.reports.grid import Grid
 
+    if name and (study := _study_file(name)):
+        if sets:
+            dry_run = command_line("sweep", name, "--dry-run", *(f"--set={each}" for each in sets))
+            raise InputError(f"{name} is a study; see what --set makes of it with: {dry_run}")
+        reacher.plan_study(study)
+        show(read_text(study, MAX_CHARACTERS).rstrip() + "\n")
+        return
     if name or sets:
         show(reacher.config_yaml(reacher.load_config(name or "reach", sets), explain=True))
         return
     lists = {"config": reacher.shipped_configs(), "study": reacher.shipped_configs(STUDIES)}
     grids = (Grid([k, "what it is"], [*map(list, v.items())], labels=2) for k, v in lists.items())
     show("\n".join(grid.text() for grid in grids))
+
+
+def _study_file(name: str) -> Path | None:
+    """The study that `name` stands for. A shipped config comes before a study of its name."""
+    from reacher.config.documents import SHIPPED, STUDIES, locate, read_mapping
+    from reacher.config.loading import KEYS
+    from reacher.config.values import folded_keys
+
+    path = locate(name, SHIPPED) or locate(name, STUDIES)
+    if path is None or not path.is_file():  # A pipe can be read only once.
+        return None
+    keys = folded_keys(read_mapping(path)).keys()
+    if not keys or keys & {"extends", *KEYS, *(key.partition(".")[0] for key in KEYS)}:
+        return None
+    from reacher.study.schema import StudyFile  # Slow to import, so only once it is no config.
+
+    return path if keys & StudyFile.model_fields.keys() else None

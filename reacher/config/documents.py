@@ -1,18 +1,21 @@
 """Reads YAML within limits. Scalars stay text, so the schema alone says what is a number."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from reacher.config.values import check_commas
 from reacher.errors import InputError, alternatives
 from reacher.files import PathLike, read_text
 
 MAX_CHARACTERS = 256_000
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
-_MERGE = "tag:yaml.org,2002:merge"
+_STANDARD = "tag:yaml.org,2002:"
+_PLAIN_TAGS = [_STANDARD + name for name in ("float", "int", "bool", "str")]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the configs inside the package; a checkout has them beside it.
@@ -25,16 +28,40 @@ class _Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
+                if node.flow_style and key.value[:1].isdigit() and value.value == "":
+                    raise _fault(
+                        f"the comma before {key.value} ends the value; write numbers as 1024 or "
+                        "0.05, and lists in brackets",
+                        key,
+                    )
                 if key.value in seen:
                     raise _fault(f"repeated key {key.value}; give it once", key)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        if node.flow_style:
+            try:
+                check_commas(_as_typed(node.value))
+            except ValueError as error:
+                raise _fault(str(error), node) from None
+        return super().construct_sequence(node, deep)
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("(?i)(~|null|none|)$"), None)
-_Loader.add_implicit_resolver(_MERGE, re.compile("<<$"), ["<"])
+
+_Loader.add_implicit_resolver(f"{_STANDARD}null", re.compile("(?i)(~|null|none|)$"), None)
+_Loader.add_implicit_resolver(f"{_STANDARD}merge", re.compile("<<$"), ["<"])
+for _tag in _PLAIN_TAGS:
+    _Loader.add_constructor(_tag, lambda loader, node: node.value)
+
+
+def _as_typed(items: list[yaml.Node]) -> str:
+    """What stood between a list's brackets, as far as its commas and bare numbers go."""
+    texts = [n.value if isinstance(n, yaml.ScalarNode) and not n.style else "_" for n in items]
+    gaps = (after.start_mark.index - before.end_mark.index for before, after in pairwise(items))
+    commas = ["," if gap == 1 else ", " for gap in gaps]
+    return "".join(comma + text for comma, text in zip(["", *commas], texts, strict=False))
 
 
 def _fault(problem: str, where: Any) -> yaml.YAMLError:
@@ -48,8 +75,10 @@ def _check_limits(text: str) -> None:
     unclosed: list[list[Any]] = [[None, 0, 0]]  # Anchor, values before it, levels under it.
     for event in yaml.parse(text, _Loader):
         levels = 0
-        if getattr(event, "tag", None):
-            raise _fault("tags such as !!python are not read; write a plain value", event)
+        tag = getattr(event, "tag", None)
+        if tag and not (tag in _PLAIN_TAGS and isinstance(event, yaml.ScalarEvent)):
+            typed = tag.replace(_STANDARD, "!!")
+            raise _fault(f"tags such as {typed!r:.80} are not read; write a plain value", event)
         if isinstance(event, yaml.CollectionStartEvent):
             unclosed.append([event.anchor, values, 0])
             values += 1
@@ -94,15 +123,33 @@ def read_mapping(path: Path) -> dict[Any, Any]:
     return document
 
 
-def find_document(name: PathLike, shipped: Path, beside: Path = Path()) -> Path:
-    """The YAML file at the path `name`, or else the one of that name in the folder `shipped`."""
-    known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+def shipped_documents(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
+
+
+def locate(name: PathLike, shipped: Path, beside: Path = Path()) -> Path | None:
+    """The file at the path `name`, or else the one in `shipped` whose bare name it is."""
     path = beside / name
     if path.exists() and not path.is_dir():
         return path
-    stem = str(name).lower().removesuffix(".yaml")
-    if stem not in known:
-        raise InputError(
-            f"{name} is neither a file nor a shipped name; {alternatives(stem, known)}"
-        )
-    return known[stem]
+    return shipped_documents(shipped).get(str(name).lower())
+
+
+def find_document(name: PathLike, shipped: Path, beside: Path = Path()) -> Path:
+    """As `locate`, but where there is none, say what may have been meant."""
+    if found := locate(name, shipped, beside):
+        return found
+    path, known = beside / name, shipped_documents(shipped)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a YAML file, or one of {', '.join(known)}")
+    if shipped == SHIPPED and locate(name, STUDIES, beside):
+        raise InputError(f"{name} is a study, not a config; run it with: reacher sweep {name}")
+    if shipped == STUDIES and locate(name, SHIPPED, beside):
+        raise InputError(f"{name} is a config, not a study; run it with: reacher train {name}")
+    for suffix in (".yaml", ".yml"):
+        if (near := path.with_name(path.stem + suffix)).is_file():
+            raise InputError(f"there is no file {path}; did you mean {near}?")
+    stem = path.stem.lower()
+    if stem in known:
+        raise InputError(f"there is no file {path}; for the shipped one, write just {stem}")
+    raise InputError(f"{path} is neither a file nor a shipped name; {alternatives(stem, known)}")

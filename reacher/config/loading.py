@@ -7,7 +7,13 @@ from typing import Any
 import yaml
 from pydantic.fields import FieldInfo
 
-from reacher.config.documents import SHIPPED, find_document, parse_yaml, read_mapping
+from reacher.config.documents import (
+    SHIPPED,
+    find_document,
+    parse_yaml,
+    read_mapping,
+    shipped_documents,
+)
 from reacher.config.schema import AgentConfig, Config, EnvConfig, TrainConfig
 from reacher.config.values import Settings, validated
 from reacher.errors import InputError, alternatives
@@ -157,6 +163,6 @@ def config_yaml(config: Config, explain: bool = False) -> str:
 def shipped_configs(folder: Path = SHIPPED) -> dict[str, str]:
     """Each shipped config's name, with the comment on its first line."""
     return {
-        path.stem: path.read_text("utf-8").partition("\n")[0].removeprefix("# ")
-        for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)
+        name: path.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+        for name, path in shipped_documents(folder).items()
     }

@@ -19,6 +19,24 @@ from pydantic import (
 from reacher.errors import InputError, alternatives
 from reacher.region import Region
 
+_TIMES = re.compile("[x×*]", re.IGNORECASE)
+_THOUSANDS_AT_A_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+# 1,024 and 0,05, since no item starts with a zero; and 1,500, though not 64,128.
+_NUMBER_IN_ANY_LIST = re.compile(r"(?<![^,])\d+,0\d+(?![^,])|(^|(?<=\d{3},))[1-9],\d{3}(?![^,])")
+_NUMBER_IN_A_SPACED_LIST = re.compile(r"^(\d,\d+|\d{1,3}(,\d{3})+)$")
+
+
+def check_commas(listed: str) -> None:
+    """Refuse a comma-separated list in which a comma may be part of a number."""
+    pieces = re.split(r",\s+", listed.strip())
+    for piece in pieces:
+        number = len(pieces) > 1 and _NUMBER_IN_A_SPACED_LIST.search(piece)
+        if number := number or _NUMBER_IN_ANY_LIST.search(piece):
+            raise ValueError(
+                f"the comma in {number[0]} is ambiguous; write numbers as 1024 or 0.05, "
+                "and a list with a space after every comma"
+            )
+
 
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
@@ -30,6 +48,8 @@ def _number(value: Any) -> Any:
 
 def _whole(value: Any) -> Any:
     """Lets `1e6` count as a whole number."""
+    if isinstance(value, str) and _THOUSANDS_AT_A_POINT.fullmatch(value.strip()):
+        raise ValueError(f"{value} is ambiguous; write whole numbers with no separator, as 20000")
     try:
         number = Decimal(str(_number(value)))
     except InvalidOperation:
@@ -51,7 +71,11 @@ def _items(value: Any) -> Any:
         return value.tolist()
     if not isinstance(value, str):
         return (value,) if isinstance(value, int | float | Region) else value
-    parts = value.replace(",", ".").split(";") if ";" in value else value.split(",")
+    if ";" in value:
+        parts = value.replace(",", ".").split(";")
+    else:
+        check_commas(value)
+        parts = value.split(",")
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -62,8 +86,16 @@ def _region_or_stock(value: Any) -> Region | None:
 
 def _regions(value: Any) -> Any:
     """Splits `0.3x0.3,0.6x0.6` at commas, unless they are decimal commas."""
-    one_region = isinstance(value, str) and len(re.findall("[x×*]", value.lower())) in (1, 2)
-    return [value] if one_region and "." not in value else _items(value)
+    if not isinstance(value, str) or "." in value or ";" in value:
+        return _items(value)
+    if not re.search(r"\d,\d", value) or len(_TIMES.findall(value)) > 2:
+        return _items(value)
+    if all(_TIMES.search(part) for part in value.split(",")):
+        raise ValueError(
+            f"the comma in {value} is ambiguous; write {value.replace(',', '.')} for one region, "
+            f"or {value.replace(',', ', ')} for two"
+        )
+    return [value]
 
 
 Number = Annotated[float, BeforeValidator(_number)]
