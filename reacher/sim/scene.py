@@ -72,7 +72,6 @@ class Scene:
             site.rgba = [0, 0, 0, 0]
         self.model = spec.compile()
         self.model.vis.headlight.ambient = 0.25
-        self.model.vis.global_.offwidth, self.model.vis.global_.offheight = WIDTH, HEIGHT
         self.model.vis.quality.shadowsize = 0
         self.data = mujoco.MjData(self.model)
 
@@ -103,10 +102,12 @@ class Scene:
 class Camera:
     """Renders a simulator's simulations to RGB arrays, with or without a display."""
 
-    def __init__(self, simulator: Simulator) -> None:
-        self._gl = _context_class()(WIDTH, HEIGHT)
+    def __init__(self, simulator: Simulator, width: int = WIDTH, height: int = HEIGHT) -> None:
+        self._viewport = mujoco.MjrRect(0, 0, width, height)
+        self._gl = _context_class()(width, height)
         self._gl.make_current()
         self._scene = scene = Scene(simulator)
+        scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = width, height
         self._context = mujoco.MjrContext(scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._geoms, self._view = mujoco.MjvScene(scene.model, 200), mujoco.MjvCamera()
@@ -120,7 +121,8 @@ class Camera:
             scene.model, scene.data, mujoco.MjvOption(), None, self._view, everything, self._geoms
         )
         scene.add_markers(self._geoms, index)
-        viewport, pixels = mujoco.MjrRect(0, 0, WIDTH, HEIGHT), np.empty((HEIGHT, WIDTH, 3), "u1")
+        viewport = self._viewport
+        pixels = np.empty((viewport.height, viewport.width, 3), "u1")
         mujoco.mjr_render(viewport, self._geoms, self._context)
         mujoco.mjr_readPixels(pixels, None, viewport, self._context)
         return pixels[::-1].copy()

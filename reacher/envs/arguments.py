@@ -1,0 +1,61 @@
+"""Checks what callers pass to an environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from reacher.config import EnvConfig
+from reacher.config.values import validated
+from reacher.errors import InputError, alternatives
+from reacher.sim.task import Task
+
+SETTINGS_BY_STOCK_NAME = {"distance_threshold": "tolerance", "reward_type": "reward"}
+
+
+def env_config(arguments: Mapping[str, Any]) -> EnvConfig:
+    """The `env` settings, given under their own names or the stock environments'."""
+    if "episode_steps" in arguments:
+        raise InputError("Gymnasium sets the episode's length; pass max_episode_steps")
+    for stock_name, key in SETTINGS_BY_STOCK_NAME.items():
+        if stock_name in arguments and key in arguments:
+            raise InputError(f"{stock_name} is another name for {key}; give one of them")
+    settings = {SETTINGS_BY_STOCK_NAME.get(key, key): value for key, value in arguments.items()}
+    return validated(EnvConfig, settings)
+
+
+def whole(name: str, value: Any, most: int) -> int:
+    if not isinstance(value, int | np.integer) or not 1 <= value <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def points(name: str, given: Any, *shapes: tuple[int, ...]) -> np.ndarray:
+    """Coordinates in one of these shapes. A float64 array comes back as the same object."""
+    try:
+        array = np.asarray(given, float)
+        if array.shape in shapes and np.isfinite(array).all():
+            return array
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} takes {shapes[0][-1]} coordinates in metres, not {given!r:.80}")
+
+
+def placements(options: Mapping[str, Any] | None, task: Task, count: int) -> dict[str, np.ndarray]:
+    """The fields of an episode that reset options fix, with a row for each of `count` episodes."""
+    sizes = {"goal": 3, "object": 2} if task.has_object else {"goal": 3}
+    placed = {}
+    for name, given in (options or {}).items():
+        if name not in sizes:
+            raise InputError(f"unknown reset option {name}; {alternatives(str(name), sizes)}")
+        each = (count, sizes[name])
+        rows = points(f"reset option {name}", given, (sizes[name],), each)
+        placed[name] = np.broadcast_to(rows, each).copy()
+    return placed
+
+
+def shaped(actions: Any, shape: tuple[int, ...] | None) -> np.ndarray:
+    actions = np.asarray(actions)
+    if actions.shape != shape:
+        raise InputError(f"the action must have shape {shape}, not {actions.shape}")
+    return actions
