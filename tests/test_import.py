@@ -189,10 +189,10 @@ def imported_env(**options):
 
 
 @pytest.mark.parametrize("task", ["Push", "Handover"])
-@pytest.mark.parametrize(("count", "steps"), [(41, 51), (1, 50), (1, 51)])
+@pytest.mark.parametrize(("count", "steps"), [(41, 5), (1, 4), (1, 7)])
 @pytest.mark.parametrize("normalised", [False, True])
 def test_the_task_is_told_from_any_number_of_environments(task, count, steps, normalised):
-    env = environments(task, count)
+    env = environments(task, count, max_episode_steps=4)
     explored(VecNormalize(env) if normalised else env, count * steps)
     options = {"trust_pickle": "model.pkl"} if normalised else {}
     assert imported_env(**options).task == task.lower()
