@@ -189,7 +189,7 @@ def imported_env(**options):
 
 
 @pytest.mark.parametrize("task", ["Push", "Handover"])
-@pytest.mark.parametrize(("count", "steps"), [(41, 5), (1, 4), (1, 7)])
+@pytest.mark.parametrize(("count", "steps"), [(41, 6), (1, 4), (1, 5)])
 @pytest.mark.parametrize("normalised", [False, True])
 def test_the_task_is_told_from_any_number_of_environments(task, count, steps, normalised):
     env = environments(task, count, max_episode_steps=4)
