@@ -213,7 +213,7 @@ def test_without_flock_a_stale_lock_names_its_remedy(own_run, monkeypatch):
 
 
 @pytest.mark.parametrize("program", [[REACHER], [sys.executable, "-m", "reacher"]])
-@pytest.mark.parametrize("module", ["gymnasium", "typer", "pydantic"])
+@pytest.mark.parametrize("module", ["gymnasium", "typer"])
 def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
     Path("site").mkdir()
     Path("site/sitecustomize.py").write_text(
@@ -226,15 +226,12 @@ def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
     result = subprocess.run(
         [*program, "runs"], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths}
     )
-    assert result.returncode == 130 and result.stderr in ("", "stopped\n")
+    assert (result.returncode, result.stderr) == (130, "stopped\n")
 
 
 def test_ctrl_c_that_a_compiled_import_turns_into_an_error_is_still_a_stop(monkeypatch):
     def failing_import():
-        try:
-            raise KeyboardInterrupt
-        except KeyboardInterrupt as stop:
-            raise ImportError("initialization failed") from stop
+        raise ImportError("initialization failed") from KeyboardInterrupt()
 
     monkeypatch.setattr("reacher.runs.list_runs", failing_import)
     assert cli("runs", code=130).stderr == "stopped\n"

@@ -32,7 +32,7 @@ def _unwrapping_interrupts() -> Iterator[None]:
     try:
         yield
     except (ImportError, RuntimeError) as error:
-        if isinstance(error.__context__, KeyboardInterrupt):
+        if isinstance(error.__cause__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
         raise
 
