@@ -69,9 +69,10 @@ class Box:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.low + (self.high - self.low) * rng.random(3)
 
-    def has_buried(self, tolerance: float) -> bool:
-        deepest = np.clip([*(TABLE.low + TABLE.high)[:2] / 2, 0], self.low, self.high)
-        return bool(buried(deepest[None], tolerance)[0])
+    @property
+    def deepest(self) -> np.ndarray:
+        """Its point that lies farthest into the table, or nearest to it."""
+        return np.clip([*(TABLE.low + TABLE.high)[:2] / 2, 0], self.low, self.high)
 
     def __str__(self) -> str:
         spans = (
@@ -85,8 +86,9 @@ TABLE_TOP = 0.4
 TABLE = Region(0.5, 0.7, TABLE_TOP).above((1.3, 0.75, 0.0))
 
 
-def buried(goals: np.ndarray, tolerance: float) -> np.ndarray:
-    """Which goals lie deeper inside the table than the tolerance, so that nothing can hit them."""
+def buried(goals: np.ndarray, tolerance: float, radius: float = 0.0) -> np.ndarray:
+    """Which goals a ball of this radius cannot bring its centre near without entering the table."""
     # The underside stands on the floor, so only the top and the four sides give access.
     depths = np.hstack([TABLE.high - goals, (goals - TABLE.low)[:, :2]])
-    return depths.min(axis=1) > tolerance
+    outside = np.linalg.norm(np.minimum(depths, 0), axis=1)
+    return radius + np.where(outside > 0, -outside, depths.min(axis=1)) > tolerance

@@ -72,3 +72,12 @@ def drifting_actions(episodes, steps=50, size=4, seed=0):
         rng.uniform(-1, 1, (episodes, 1, size)),
     )
     return (noise + 1.5 * bias).astype(np.float32)
+
+
+def follow(simulator, actions, reading):
+    """A true reading at the start and after each step: (episode, step, value)."""
+    values = [simulator.robot.readings[reading].copy()]
+    for step in np.swapaxes(actions, 0, 1):
+        simulator.step(step)
+        values.append(simulator.robot.readings[reading].copy())
+    return np.stack(values, 1)

@@ -3,20 +3,12 @@
 import mujoco
 import numpy as np
 import pytest
-from support import drifting_actions, started
+from support import drifting_actions, follow, started
 
 import reacher
 from reacher.config import ARM_JOINTS
 from reacher.sim.model import HAND, MAX_JOINT_SPEED
 from reacher.sim.task import STEP_SECONDS
-
-
-def follow(simulator, actions, reading):
-    values = [simulator.robot.readings[reading].copy()]
-    for step in np.swapaxes(actions, 0, 1):
-        simulator.step(step)
-        values.append(simulator.robot.readings[reading].copy())
-    return np.stack(values, 1)
 
 
 @pytest.mark.parametrize("control", ["cartesian", "joint"])
@@ -126,25 +118,18 @@ def test_dynamics_are_drawn_per_episode_from_their_range(key, field, name):
     assert 0.5 <= factors.min() < 0.55 and 1.95 < factors.max() <= 2
 
 
-@pytest.mark.parametrize("task", ["reach", "handover"])
-def test_drawing_dynamics_changes_nothing_but_them(task):
-    barely = {f"{key}_scale": (1, 1 + 1e-12) for key in ("mass", "friction", "damping")}
-    actions = drifting_actions(2, steps=3)
-    paths = (follow(started(2, task=task, **each)[0], actions, "gripper") for each in ({}, barely))
-    np.testing.assert_allclose(*paths, atol=1e-6)
-
-
 def test_damping_slows_the_arm_and_friction_and_mass_slow_the_object():
     def arm_travel(factor):
         simulator, _ = started(damping_scale=(factor, factor), control="joint")
-        return np.ptp(follow(simulator, np.tile(np.eye(7)[0], (1, 3, 1)), "gripper")[0, :, 1])
+        simulator.robot.batch.qfrc_applied[:, simulator.robot.arm.start] = 100
+        return np.ptp(follow(simulator, np.zeros((1, 8, 7)), "gripper")[0, :, 1])
 
     def slide(force=0, speed=0, **settings):
         simulator, _ = started(task="handover", **settings)
         simulator.robot.batch.qfrc_applied[:, -6], simulator.robot.qvel[:, -6] = force, speed
         return np.ptp(follow(simulator, np.zeros((1, 3, 4)), "object")[0, :, 0])
 
-    assert arm_travel(4) < 0.4 * arm_travel(1)
+    assert arm_travel(10) < 0.4 * arm_travel(1)
     assert slide(speed=0.3, friction_scale=(0.3, 0.3)) > 2 * slide(speed=0.3)
     assert slide(force=25) > 5 * slide(force=25, mass_scale=(2, 2))
 

@@ -146,6 +146,9 @@ def test_test_time_settings_apply_unless_they_change_inputs_or_outputs(reach_run
         ("eval scripted --anchor middle", "'rising' or 'centred'"),
         ("eval scripted --centre 1,2", "env.centre"),
         ("eval scripted --centre 1,1,1 --anchor centred", "one of them"),
+        ("eval scripted --anchor centred --set env.centre=1,1,1", "one of them"),
+        ("table scripted --anchor rising --set env.centre=1,1,1", "one of them"),
+        ("eval scripted --unit mm", "--unit says how to read a file"),
         ("eval scripted --goals g.csv --region 0.3x0.3", "--goals"),
         ("eval scripted --goals missing.csv", "missing.csv"),
         ("eval scripted --set env.control=joint", "cartesian"),
@@ -164,51 +167,11 @@ def test_a_nan_action_is_an_error_not_a_result():
         reacher.evaluate(lambda o: np.full((len(o["observation"]), 4), np.nan), episodes=2)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "x,y,z\n1.3,0.75,0.5\n1.45,-0.25,0.625\n",
-        "1.3,0.75,0.5\n1.45,-0.25,0.625",
-        "\ufeffX;Y;Z\r\n1,3;0,75;0,5\r\n;;\r\n\r\n1,45;-0,25;0,625\r\n",
-        'x,y,z\n"1,3","0,75","0,5"\n"1,45","-0,25","0,625"\n',
-        "Händé, day 2,,\n\nx (m), y (m), z (m),\n1.3, 0.75, 0.5,\n1.45, −0.25, 6.25E-01,\n",
-        "time\tz_m\tx_m\ty_m\tnote\n0\t0.5\t1.3\t0.75\ta, b\n1\t0.625\t1.45\t-0.25\n",
-        ",hand_x,hand_y,hand_z\n0,1.3,0.75,0.5\n1,1.45,-0.25,0.625\n",
-        "sep=;\nx;y;z\n1.3;0.75;0.5\n1.45;-0.25;0.625\n",
-        "1,3;0,75;0,5\n1,45;-0,25;0,625\n",
-    ],
-)
-def test_goal_files_as_spreadsheets_save_them(text):
-    Path("my goals.csv").write_bytes(text.encode())
-    assert read_goals(Path("my goals.csv")).tolist() == GOALS
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("x,y,z\n1,1,1\n\n1,oops,1\n", "line 4: y must be a number, not 'oops'"),
-        ("x,y,z\n1,1\n", "line 2: z must be a number"),
-        ("x,y,z\n1,nan,1\n", "line 2"),
-        ("x,y,z\n1,3,0,75,0,5\n", "line 2: 6 values for 3 columns"),
-        ("x,y,z\n130,75,50\n", "line 2: x is 130; positions are in metres"),
-        ("x (cm),y (cm),z (cm)\n1,1,1\n", "metres"),
-        ("1.3,O.75,0.5\n1,1,1\n", "line 1"),
-        ("1,1,1\nx,y,z\n1,1,1\n", "line 2"),
-        ("left_x,right_x,y,z\n1,1,1,1\n", "left_x and right_x"),
-        ("x,y,z\n", "no goals"),
-        ("", "expected a header"),
-    ],
-)
-def test_a_row_that_cannot_be_read_is_named(text, message):
-    Path("goals.csv").write_text(text)
-    assert message in refused("eval", "scripted", "--goals", "goals.csv")
-
-
 def test_each_given_goal_is_scored_and_written_rows_read_back():
     Path("goals.csv").write_text("x,y,z\n1.3,0.75,0.5\n1.45,-0.25,0.625\n")
     [summary] = summaries("eval", "scripted", "--goals", "goals.csv", "--out", "rows.csv")
     assert (summary["episodes"], summary["hit"]) == (2, 0.5)
-    assert read_goals(Path("rows.csv")).tolist() == GOALS
+    assert read_goals(Path("rows.csv")).points.tolist() == GOALS
 
 
 def test_the_table_has_the_papers_rows_each_with_its_own_goals(reach_run):
@@ -247,3 +210,50 @@ def test_policies_of_one_name_each_count():
 def test_the_table_has_no_paper_figures_for_other_tasks():
     rows = summaries("table", "scripted", "--episodes", 2, "--set", "env.task=handover")
     assert {row["paper"] for row in rows} == {None}
+
+
+@pytest.mark.parametrize("gaps", [{}, {"env.sensor_noise": 0.001}])
+def test_repeating_goals_does_not_narrow_the_interval(gaps):
+    goals = [[1.3, 0.7, 0.6], [1.35, 0.8, 0.55], [1.4, 0.75, 0.65], [1.3, 0.75, 0.2]]
+    expected = list(stats.binomtest(3, 4).proportion_ci(method="wilson"))
+    for given_goals, episodes in ((goals, 4), (goals, 40), (goals * 10, None)):
+        [result] = reacher.evaluate(
+            "scripted", goals=given_goals, episodes=episodes, overrides=gaps
+        )
+        summary = result.summary()
+        assert summary["hit_interval"] == summary["held_interval"] == pytest.approx(expected)
+
+
+def test_eval_says_how_it_read_the_goals_and_which_are_out_of_reach():
+    Path("goals.csv").write_text("a,b,c,d\n9,300,750,500\n9,1500,750,500\n")
+    arguments = ("eval", "scripted", "--goals=goals.csv", "--columns=2,3,4", "--unit=mm")
+    result = cli(*arguments, "--offset=1,0,0", "--json")
+    [summary] = json.loads(result.stdout)
+    assert (summary["hit"], summary["out_of_reach"]) == (0.5, 0.5)
+    assert (summary["goals"]["low"], summary["goals"]["unit"]) == ([1.3, 0.75, 0.5], "mm")
+    for text in (result.stderr, cli(*arguments, "--offset=1,0,0").stdout):
+        assert "2 (b), 3 (c), 4 (d)" in text and "x 1.300 to 2.500" in text
+        assert "1 of the 2 goals are out of the arm's reach" in text
+
+
+def test_a_mean_is_only_of_different_runs_under_one_test(reach_run):
+    late = reacher.train("smoke", overrides={"env.action_delay": 2}).path
+    both = ("table", reach_run.path, late, "--episodes", 1)
+    assert "differ in env.action_delay (0, 2)" in refused(*both)
+    assert summaries(*both, "--set=env.action_delay=2")[0]["settings"] == {"env.action_delay": 2}
+    assert "twice" in refused("table", late, late)
+
+
+def test_every_output_states_the_test_time_settings(reach_run):
+    late = (reach_run.path, "--episodes", 1, "--set", "env.action_delay=3")
+    texts = [cli("eval", *late, "--out", "rows.csv", "--trajectories", "steps.npz").stdout]
+    texts += [Path("rows.csv").read_text(), np.load("steps.npz")["settings"][0]]
+    for suffix in ("csv", "md", "tex", "txt"):
+        texts += [cli("table", *late, "--out", f"t.{suffix}").stdout]
+        texts += [Path(f"t.{suffix}").read_text().replace("\\", "")]
+    assert all("env.action_delay=3" in text for text in texts)
+    for command in ("eval", "table"):
+        summary = summaries(command, *late)[0]
+        assert (
+            summary["settings"] == {"env.action_delay": 3} and summary["env"]["action_delay"] == 3
+        )

@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,7 @@ IMPORT_ORDER = [
     {"region", "files", "threads"},
     {"errors"},
 ]
+LEVELS = {part: number for number, parts in enumerate(IMPORT_ORDER) for part in parts}
 
 
 def blocks(page, language):
@@ -125,10 +127,36 @@ def test_the_wheel_works_alone():
     assert Path("site/reacher/reports/page.html.j2").exists()
 
 
+def imported_parts(source, package):
+    """The parts of reacher that a module imports, in any form."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin = ""
+            if isinstance(node, ast.ImportFrom):
+                origin = resolve_name("." * node.level + (node.module or ""), package) + "."
+            for alias in node.names:
+                top, *rest = (origin + alias.name).split(".")
+                if top == "reacher":
+                    yield rest[0] if rest and rest[0] in LEVELS else "__init__"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import reacher.cli",
+        "import os, reacher.cli.x as y",
+        "from reacher import cli",
+        "from .. import cli",
+    ],
+)
+def test_every_form_of_import_is_seen(line):
+    assert list(imported_parts(line, "reacher.sim")) == ["cli"]
+
+
 def test_imports_point_down_the_list():
-    level = {part: number for number, parts in enumerate(IMPORT_ORDER) for part in parts}
     for path in (ROOT / "reacher").rglob("*.py"):
         own = path.relative_to(ROOT / "reacher").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("reacher."):
-                assert level[node.module.split(".")[1]] >= level[own], f"{path}: {node.module}"
+        package = ".".join(path.relative_to(ROOT).parts[:-1])
+        for part in imported_parts(path.read_text("utf-8"), package):
+            calls_the_public_api = (own, part) == ("cli", "__init__")
+            assert LEVELS[part] >= LEVELS[own] or calls_the_public_api, f"{path}: {part}"

@@ -54,6 +54,7 @@ def stock_step(model, batch, noise, monkeypatch):
         gamma=agent.gamma,
         tau=agent.tau,
         buffer_size=10,
+        ent_coef=f"auto_{agent.initial_alpha}",
         policy_kwargs={"net_arch": list(agent.hidden)},
         device="cpu",
     )
@@ -82,10 +83,11 @@ def stock_step(model, batch, noise, monkeypatch):
 
 
 @pytest.mark.parametrize("products", ["numpy", "torch, as on a GPU"])
-@pytest.mark.parametrize("hidden", [[64, 64], [24], [16, 32, 8]])
-def test_the_papers_update_is_sb3s(hidden, products, monkeypatch):
+@pytest.mark.parametrize(("hidden", "alpha"), [([64, 64], 1), ([24], 0.3), ([16, 32, 8], 2.5)])
+def test_the_papers_update_is_sb3s(hidden, alpha, products, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", products == "numpy")
-    model, batch, noise = ours_and_batch("paper", **{"agent.hidden": hidden})
+    settings = {"agent.hidden": hidden, "agent.initial_alpha": alpha}
+    model, batch, noise = ours_and_batch("paper", **settings)
     stock = stock_step(model, batch, noise, monkeypatch)
 
     model.update.compute_gradient(batch, noise)
@@ -138,3 +140,23 @@ def test_the_fast_recipes_options_match_autograd(config):
     for name, parameter in policy.named_parameters():
         if "target" not in name:
             torch.testing.assert_close(ours[name], parameter.grad, rtol=1e-3, atol=1e-5)
+
+
+def test_the_delivered_actor_is_the_moving_average_of_its_weights():
+    model, batch, _ = ours_and_batch("reach", **{"agent.average_updates": 4})
+    history = []
+    for _ in range(7):
+        model.update(batch)
+        history.append(
+            torch.nn.utils.parameters_to_vector(model.policy.actor.parameters()).detach()
+        )
+    critics = copy.deepcopy(model.policy.critic.state_dict())
+    expected = torch.stack(history[:4]).mean(0)
+    for weights in history[4:]:
+        expected = 0.75 * expected + 0.25 * weights
+
+    model.update.use_average()
+    delivered = torch.nn.utils.parameters_to_vector(model.policy.actor.parameters())
+    torch.testing.assert_close(delivered, expected)
+    assert (delivered - history[-1]).abs().max() > 1e-3
+    torch.testing.assert_close(model.policy.critic.state_dict(), critics)

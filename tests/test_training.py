@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,11 +44,11 @@ def test_the_default_recipe_reaches_the_largest_box_from_flat_goals(reach_run):
     assert result.held >= 0.99
 
 
-def test_train_prints_an_evaluation_and_the_next_command_and_writes_the_run():
+def test_train_prints_an_evaluation_and_writes_the_run():
     output = cli(
         "train", "smoke", "--out", "my run", "--set", "train.eval_regions=[0.2x0.2]"
     ).stdout
-    assert "held %" in output and "Next: reacher table 'my run'" in output
+    assert "held %" in output and "--out 'my run'" in output
     record = json.loads(Path("my run/run.json").read_text())
     assert (record["format"], record["status"], record["steps"]) == (1, "finished", 200)
     assert record["seconds"] > 0 and record["versions"]["torch"] == torch.__version__
@@ -56,6 +57,44 @@ def test_train_prints_an_evaluation_and_the_next_command_and_writes_the_run():
     for row in rows:
         assert -50 <= float(row["reward"]) <= 0
         assert all(0 <= float(row[name]) <= 1 for name in ("success_rate", "held_0.2x0.2"))
+
+
+def test_a_good_run_states_its_table_contact_and_the_next_command():
+    output = cli("train", "--out", "my run").stdout
+    assert output.startswith("Trained 1,000 steps") and "Next: reacher table 'my run'" in output
+    assert float(re.search(r"touched the table % +(\S+)", output)[1]) > 50
+
+
+@pytest.mark.parametrize(
+    ("sets", "cause", "remedy"),
+    [
+        (["train.steps=100"], "with no update", "--set train.steps=800"),
+        (["agent.learning_rate=1e-9"], "This policy fails", "--set train.steps=4000"),
+        (["env.centre=1.3,0.75,0.2"], "buried in the table", "env.centre"),
+    ],
+)
+def test_training_that_failed_says_so_and_what_to_try(sets, cause, remedy):
+    output = cli("train", *(f"--set={each}" for each in sets)).stdout
+    assert cause in output and remedy in output.splitlines()[-1] and "Next:" not in output
+    assert ("Trained" in output) == (cause != "with no update")
+
+
+@pytest.mark.parametrize(
+    ("config", "steps"),
+    [("td3", 1200), ("ddpg", 1200), ("tqc", 800), ("ppo", 4800), ("trpo", 4800)],
+)
+def test_every_other_algorithm_learns(config, steps):
+    run = reacher.train(config, overrides={"train.steps": steps, "env.reward": "dense"})
+    assert reacher.evaluate(run, episodes=50)[0].held >= 0.9
+
+
+def test_the_averaged_actor_is_the_one_that_is_stored():
+    last, averaged = (
+        reacher.train("smoke", overrides={"agent.average_updates": count}).policy().tensors
+        for count in (1, 20)
+    )
+    for name, array in last.items():
+        assert np.array_equal(array, averaged[name]) != name.startswith("actor."), name
 
 
 def test_a_seed_gives_the_same_weights_with_any_threads_or_monitoring_and_from_config_yaml():

@@ -34,6 +34,13 @@ def evaluate(
     goals: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV of x, y and z in metres, to score.")
     ] = None,
+    columns: Annotated[
+        str | None, Option(metavar="X,Y,Z", help="The file's columns: names, or numbers from 1.")
+    ] = None,
+    unit: Annotated[str | None, Option(metavar="m|cm|mm", help="The file's unit.")] = None,
+    offset: Annotated[
+        str | None, Option(metavar="X,Y,Z", help="Metres to add to the file's positions.")
+    ] = None,
     episodes: Annotated[int | None, whole_option("For each region. Default: 1000.")] = None,
     seed: TestSeed = 0,
     until_hit: Annotated[bool, Option("--until-hit", help="End episodes at the hit.")] = False,
@@ -48,7 +55,7 @@ def evaluate(
 ) -> None:
     """Score a policy in goal regions, or on your own goals."""
     from reacher.reports.saving import as_json, save_episodes, save_trajectories
-    from reacher.reports.tables import evaluation_grid
+    from reacher.reports.tables import evaluation_grid, goal_notes
 
     asked = ((out, ".csv", save_episodes), (trajectories, ".npz", save_trajectories))
     outputs = [(output_path(path, [suffix], force), save) for path, suffix, save in asked if path]
@@ -60,6 +67,9 @@ def evaluate(
             anchor=anchor,
             centre=centre,
             goals=goals,
+            columns=columns,
+            unit=unit,
+            offset=offset,
             episodes=episodes,
             seed=seed,
             until_hit=until_hit,
@@ -71,6 +81,8 @@ def evaluate(
     for path, save in outputs:
         save(results, path)
         tell(f"Wrote {path}")
+    if json and goals:
+        tell("\n".join(goal_notes(results[0])))
     show(as_json([each.summary() for each in results]) if json else evaluation_grid(results).text())
 
 
@@ -96,7 +108,7 @@ def table(
     from reacher.reports.tables import paper_grid
 
     path = out and output_path(out, TABLE_SUFFIXES, force)
-    runs = runs or [named_or_newest(None)]
+    runs = [named_or_newest(run) for run in runs] if runs else [named_or_newest(None)]
     with progress("episodes") as on_progress:
         result = reacher.table(
             runs,

@@ -39,17 +39,18 @@ def train(
             threads=threads,
             on_progress=on_progress,
         )
-    show(f"Trained {run.record.steps:,} steps in {run.record.seconds:.1f} s.\n\n")
+
+    from reacher.reports.first_look import headline
+
+    show(f"{headline(run)}\n\n")
     first_look(run, threads)
 
 
 def first_look(run: "Run", threads: int | None) -> None:
-    from reacher.reports.tables import evaluation_grid
+    from reacher.reports.first_look import first_look_text
 
-    results = reacher.evaluate(run, episodes=FIRST_LOOK_EPISODES, threads=threads)
-    command = "eval" if results[0].trial.task.flat_only else "table"
-    following = command_line(command, run.path, "--episodes", 1000)
-    show(f"{evaluation_grid(results, brief=True).text()}\nNext: {following}\n")
+    [result] = reacher.evaluate(run, episodes=FIRST_LOOK_EPISODES, threads=threads)
+    show(f"{first_look_text(run, result)}\n")
 
 
 def sweep(

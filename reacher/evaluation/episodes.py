@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from reacher.errors import InputError
-from reacher.region import buried
 from reacher.sim.layout import Observation
 from reacher.sim.streams import Stream
 from reacher.sim.task import STEP_SECONDS, Episode, Task, length
@@ -25,6 +24,17 @@ BATCH = 512
 
 
 @dataclass(frozen=True, eq=False)
+class GivenGoals:
+    points: np.ndarray
+    source: dict[str, Any]
+    """How they were read, if from a file."""
+
+    def summary(self) -> dict[str, Any]:
+        extent = {"low": self.points.min(axis=0).tolist(), "high": self.points.max(axis=0).tolist()}
+        return {"count": len(self.points), **extent, **self.source}
+
+
+@dataclass(frozen=True, eq=False)
 class Trial:
     """A list of episodes, and how to score them."""
 
@@ -32,7 +42,7 @@ class Trial:
     stream: Stream
     episodes: int
     until_hit: bool = False
-    goals: np.ndarray | None = None
+    goals: GivenGoals | None = None
     """Goals to use in place of the stream's."""
     keep_trajectories: bool = False
 
@@ -44,7 +54,7 @@ class Trial:
         episodes = self.stream.episodes(self.task, first, min(count, self.episodes - first))
         if self.goals is not None:
             for number, episode in enumerate(episodes, first):
-                episode.goal = self.goals[number % len(self.goals)]
+                episode.goal = self.goals.points[number % len(self.goals.points)]
         return episodes
 
 
@@ -65,7 +75,7 @@ def play_out(
         rows = simulator.step(actions, active)
         yield actions, active
         if until_hit:
-            active = active[~task.succeeds(simulator.distance()[active])]
+            active = active[~simulator.met()[active]]
             if not len(active):
                 return
 
@@ -76,7 +86,7 @@ def _run_batch(
     task, readings = trial.task, simulator.robot.readings
     steps = play_out(simulator, controller, episodes, trial.until_hit)
     next(steps)
-    met_at_start = task.succeeds(simulator.distance())
+    met_at_start = simulator.met()
     start, last = readings["gripper"].copy(), readings["gripper"].copy()
     taken, first_hit = np.zeros((2, len(episodes)), np.int16)
     path, longest_move = np.zeros((2, len(episodes)))
@@ -84,7 +94,7 @@ def _run_batch(
     tracks = _Tracks(simulator) if trial.keep_trajectories else None
     for step, (actions, active) in enumerate(steps, 1):
         taken[active] = step
-        first_hit[task.succeeds(simulator.distance()) & (first_hit == 0)] = step
+        first_hit[simulator.met() & (first_hit == 0)] = step
         move = length(readings["gripper"] - last)
         last[:] = readings["gripper"]
         path += move
@@ -96,9 +106,10 @@ def _run_batch(
         "goal": simulator.goals,
         "steps": taken,
         "steps_to_hit": first_hit,
-        "held": task.succeeds(simulator.distance()),
+        "held": simulator.met(),
         "final_error": simulator.distance().astype(np.float32),
-        "buried": buried(simulator.goals, task.env.tolerance),
+        "buried": task.buried(simulator.goals),
+        "out_of_reach": task.out_of_reach(simulator.goals),
         "met_at_start": met_at_start,
         "path_length": path.astype(np.float32),
         "straight_line": length(last - start).astype(np.float32),

@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from reacher.config import Overrides, parse_overrides
+from reacher.config.loading import as_yaml
 from reacher.errors import InputError
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.results import Evaluation
 from reacher.evaluation.scoring import OnProgress, run_trials
-from reacher.evaluation.subjects import Evaluable, Subject, as_subject
+from reacher.evaluation.subjects import Evaluable, Subject, as_subject, changed_settings
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task
 
@@ -97,9 +98,9 @@ def table(
         ]
 
     leading = trials(scored[0])
-    _require_comparable([trials(subject)[0].task for subject in scored])
+    _require_comparable(scored, [trials(subject)[0].task for subject in scored])
     yardsticks = [subject for subject in subjects if subject not in scored]
-    any_buried = any(trial.task.box.has_buried(trial.task.env.tolerance) for trial in leading)
+    any_buried = any(trial.task.buried(trial.task.box.deepest[None])[0] for trial in leading)
     wanted = any_buried if scripted is None else scripted
     if wanted and "scripted" not in (subject.name for subject in subjects):
         yardsticks.append(as_subject("scripted"))
@@ -125,14 +126,22 @@ def _distinctly_named(subjects: list[Subject]) -> list[Subject]:
     ]
 
 
-def _require_comparable(tasks: list[Task]) -> None:
-    for key in ("task", "tolerance", "episode_steps"):
-        values = {getattr(task.env, key) for task in tasks}
-        if len(values) > 1:
+def _require_comparable(scored: list[Subject], tasks: list[Task]) -> None:
+    """A mean is of different policies under the same test."""
+    folders = [subject.run.path.resolve() for subject in scored if subject.run]
+    if len(set(folders)) < len(folders):
+        raise InputError("a run is named twice, and would count twice in the mean")
+    for task in tasks[1:]:
+        changed = changed_settings(tasks[0].env, task.env)
+        changed.pop("env.reward", None)  # No measure depends on it.
+        if changed:
+            first = changed_settings(task.env, tasks[0].env)
+            key = next(iter(changed))
+            fixed = key in ("env.task", "env.control")
             raise InputError(
-                f"the runs differ in env.{key} ({', '.join(sorted(map(str, values)))}), so their "
-                "mean would mislead; give each its own table"
-                + ("" if key == "task" else f", or use --set env.{key}=...")
+                f"the runs differ in {key} ({as_yaml(first[key])}, {as_yaml(changed[key])}), so "
+                "their mean would mislead; give each its own table"
+                + ("" if fixed else f", or test all alike with --set {key}=...")
             )
 
 
@@ -149,6 +158,8 @@ def _row(number: int, results: list[Evaluation], scored: int) -> dict[str, Any]:
         "paper": TABLE_I[number - 1].hit if results[0].trial.task.in_paper else None,
         "buried": first["buried"],
         "met_at_start": first["met_at_start"],
+        "settings": {k: v for result in results[:scored] for k, v in result.settings.items()},
+        "env": first["env"],
         "runs": hits,
         **{result.policy: result.hit for result in results[scored:]},
     }

@@ -1,18 +1,20 @@
 """The outcome of a trial: a row for each episode, and their summary."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from reacher.evaluation.episodes import Columns, Trial
+from reacher.evaluation.subjects import settings_text
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(successes: int, count: int) -> list[float]:
+def wilson_interval(successes: float, count: float) -> list[float]:
     """The Wilson 95% interval. SciPy has it too, but takes longer to import than `eval` to run."""
     middle = successes + _Z_95**2 / 2
     half = _Z_95 * (successes * (count - successes) / count + _Z_95**2 / 4) ** 0.5
@@ -34,6 +36,20 @@ class Evaluation:
     """Arrays with an entry for each episode. `steps_to_hit` is 0 where there was no hit."""
     trajectories: Columns
     """Arrays of shape (episodes, steps, values), if they were asked for."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The test-time settings that differ from those of training."""
+    training_steps: int | None = None
+
+    @cached_property
+    def sample_size(self) -> float:
+        """The independent samples that intervals rest on. A goal that is repeated is still one."""
+        if self.trial.goals is None:
+            return self.trial.episodes
+        repeats = np.unique(self.trial.goals.points, axis=0, return_counts=True)[1]
+        return float(repeats.sum() ** 2 / np.square(repeats).sum())  # Kish's effective size.
+
+    def _interval(self, share: float) -> list[float]:
+        return wilson_interval(share * self.sample_size, self.sample_size)
 
     @property
     def region(self) -> str:
@@ -58,23 +74,27 @@ class Evaluation:
         trial, columns = self.trial, self.columns
         box = trial.task.box if trial.goals is None else None
         moved = columns["straight_line"] > 0
-        held_interval = wilson_interval(int(columns["held"].sum()), trial.episodes)
         return {
             "policy": self.policy,
+            "training_steps": self.training_steps,
             "task": trial.task.env.task,
             "region": self.region,
             "anchor": box and trial.task.placement,
             "box": box and {"low": box.low.round(6).tolist(), "high": box.high.round(6).tolist()},
             "tolerance": trial.task.env.tolerance,
+            "settings": self.settings,
+            "env": trial.task.env.model_dump(mode="json"),
+            "goals": trial.goals and trial.goals.summary(),
             "seed": trial.stream.seed,
             "episodes": trial.episodes,
             "hit": self.hit,
-            "hit_interval": wilson_interval(int(self.hits.sum()), trial.episodes),
+            "hit_interval": self._interval(self.hit),
             "held": self.held,
-            "held_interval": None if trial.until_hit else held_interval,
+            "held_interval": None if self.held is None else self._interval(self.held),
             "final_error": _median(columns["final_error"]),
             "steps_to_hit": _median(columns["steps_to_hit"][self.hits]),
             "buried": float(columns["buried"].mean()),
+            "out_of_reach": float(columns["out_of_reach"].mean()),
             "met_at_start": float(columns["met_at_start"].mean()),
             "path_ratio": _median(columns["path_length"][moved] / columns["straight_line"][moved]),
             "peak_speed": round(float(columns["peak_speed"].max()), 6),
@@ -83,7 +103,7 @@ class Evaluation:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """What `reacher eval --out` writes: a row for each episode."""
-        region = self.region
+        region, settings = self.region, settings_text(self.settings)
         for episode in range(self.trial.episodes):
             row = {name: values[episode] for name, values in self.columns.items()}
             goal, steps_to_hit, held = row.pop("goal"), row.pop("steps_to_hit"), row.pop("held")
@@ -95,4 +115,5 @@ class Evaluation:
                 "held": None if self.trial.until_hit else int(held),
                 "steps_to_hit": int(steps_to_hit) or None,
                 **{name: int(v) if v.dtype == bool else v for name, v in row.items()},
+                "settings": settings,
             }

@@ -10,10 +10,16 @@ from numpy.typing import ArrayLike
 
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
-from reacher.evaluation.episodes import Trial, run_episodes
+from reacher.evaluation.episodes import GivenGoals, Trial, run_episodes
 from reacher.evaluation.goals_file import MAX_COORDINATE, read_goals
 from reacher.evaluation.results import Evaluation
-from reacher.evaluation.subjects import Evaluable, Subject, as_subject
+from reacher.evaluation.subjects import (
+    PLACEMENT_KEYS,
+    Evaluable,
+    Subject,
+    as_subject,
+    changed_settings,
+)
 from reacher.files import PathLike
 from reacher.region import Region
 from reacher.sim.streams import Purpose, Stream
@@ -23,7 +29,6 @@ DEFAULT_EPISODES = 1000
 MAX_TRAJECTORY_STEPS = 5_000_000
 OnProgress = Callable[[int, int], None]
 """Called with the amount done and the total."""
-_PLACEMENT_KEYS = ("env.region", "env.anchor", "env.centre")
 
 
 def run_trials(
@@ -39,18 +44,31 @@ def run_trials(
             on_progress(done, total)
 
     return [
-        Evaluation(s.name, trial, *run_episodes(trial, s.controller(trial.task), threads, advance))
-        for s, trial in jobs
+        Evaluation(
+            subject.name,
+            trial,
+            *run_episodes(trial, subject.controller(trial.task), threads, advance),
+            changed_settings(subject.env, trial.task.env),
+            subject.run and subject.run.policy_steps,
+        )
+        for subject, trial in jobs
     ]
 
 
-def as_goals(goals: PathLike | ArrayLike) -> np.ndarray:
+def as_goals(goals: PathLike | ArrayLike | None, **reading: Any) -> GivenGoals | None:
     if isinstance(goals, str | os.PathLike):
-        return read_goals(Path(goals))
+        file = read_goals(Path(goals), **reading)
+        how = {"columns": list(file.columns), "unit": file.unit, "offset": list(file.offset)}
+        return GivenGoals(file.points, {"file": str(goals), **how})
+    for option, value in reading.items():
+        if value is not None:
+            raise InputError(f"--{option} says how to read a file; give one as --goals")
+    if goals is None:
+        return None
     points = np.asarray(goals, float)
-    if points.ndim != 2 or points.shape[1] != 3 or not (abs(points) <= MAX_COORDINATE).all():
+    if points.shape[1:] != (3,) or not len(points) or not (abs(points) <= MAX_COORDINATE).all():
         raise InputError("goals must be rows of x, y and z in metres")
-    return points
+    return GivenGoals(points, {})
 
 
 def evaluate(
@@ -60,6 +78,9 @@ def evaluate(
     anchor: str | None = None,
     centre: str | Sequence[float] | None = None,
     goals: PathLike | ArrayLike | None = None,
+    columns: str | Sequence[str | int] | None = None,
+    unit: str | None = None,
+    offset: str | Sequence[float] | None = None,
     episodes: int | None = None,
     seed: int = 0,
     until_hit: bool = False,
@@ -77,6 +98,9 @@ def evaluate(
         anchor: "rising" or "centred".
         centre: The regions' centre, in place of an anchor.
         goals: A CSV file or an (N, 3) array, in place of regions.
+        columns: The file's x, y and z: three header names, or column numbers counted from 1.
+        unit: That of the file's positions: "m", "cm" or "mm".
+        offset: Metres added to the file's positions, after the unit.
         episodes: For each region; 1,000 by default. With `goals`: one each, or a multiple.
         seed: Picks the test goals. No seed gives goals that training draws.
         until_hit: End each episode at its first hit.
@@ -84,27 +108,22 @@ def evaluate(
         trajectories: Keep every step's positions, joint angles and actions.
         threads: For the physics. None: every core. The results do not depend on it.
     """
-    if anchor and centre is not None:
-        raise InputError("--anchor and --centre both place the region; give one of them")
     subject, stream = as_subject(policy), Stream(Purpose.TESTING, seed)
     listed: list[Any] = [regions] if isinstance(regions, str | Region) else list(regions)
     place = {"env.anchor": anchor, "env.centre": centre}
     cases = [parse_overrides(overrides, **place, **{"env.region": r}) for r in listed or [None]]
-    points = None
-    if goals is not None:
-        if any(key in cases[0] for key in _PLACEMENT_KEYS):
+    if goals is not None and any(key in cases[0] for key in PLACEMENT_KEYS):
+        raise InputError("--goals gives the positions itself; drop --region, --anchor, --centre")
+    given = as_goals(goals, columns=columns, unit=unit, offset=offset)
+    if given:
+        episodes = len(given.points) if episodes is None else episodes
+        if episodes % len(given.points):
             raise InputError(
-                "--goals gives the positions itself; drop --region, --anchor, --centre"
-            )
-        points = as_goals(goals)
-        episodes = len(points) if episodes is None else episodes
-        if len(points) and episodes % len(points):
-            raise InputError(
-                f"--episodes must be a multiple of the {len(points)} goals, or left out"
+                f"--episodes must be a multiple of the {len(given.points)} goals, or left out"
             )
     count = DEFAULT_EPISODES if episodes is None else episodes
     trials = [
-        Trial(subject.task(case), stream, count, until_hit, points, trajectories) for case in cases
+        Trial(subject.task(case), stream, count, until_hit, given, trajectories) for case in cases
     ]
     steps = sum(trial.episodes * trial.task.env.episode_steps for trial in trials)
     if trajectories and steps > MAX_TRAJECTORY_STEPS:

@@ -84,6 +84,8 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def task_for_test(env: EnvConfig, settings: Mapping[str, Any], trained: bool) -> Task:
     """The task under test-time settings. A new region does not inherit the old one's place."""
+    if "env.anchor" in settings and settings.get("env.centre") is not None:
+        raise InputError("an anchor and a centre both place the region; give one of them")
     changes: dict[str, Any] = {}
     if "env.region" in settings or "env.anchor" in settings:
         changes = {"anchor": "rising", "centre": None}
@@ -104,11 +106,11 @@ class Subject:
     name: str
     env: EnvConfig
     controller: Callable[[Task], Controller]
-    trained: bool = False
     yardstick: bool = False
+    run: Run | None = None
 
     def task(self, settings: Mapping[str, Any]) -> Task:
-        task = task_for_test(self.env, settings, self.trained)
+        task = task_for_test(self.env, settings, self.run is not None)
         self.controller(task)  # Refuses a task that it cannot act in.
         return task
 
@@ -119,7 +121,7 @@ def as_subject(policy: Evaluable) -> Subject:
     if callable(policy):
         return Subject(getattr(policy, "__name__", "policy"), EnvConfig(), _checked(policy))
     run = finished_run(policy)
-    return Subject(str(run.path), run.config.env, _checked(run.policy()), trained=True)
+    return Subject(str(run.path), run.config.env, _checked(run.policy()), run=run)
 
 
 def _checked(policy: Controller) -> Callable[[Task], Controller]:

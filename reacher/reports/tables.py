@@ -1,10 +1,15 @@
 """Evaluations, Table I, and lists of runs and cells, as grids."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from reacher.config import EnvConfig
 from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
+from reacher.evaluation.subjects import changed_settings, settings_text
+from reacher.region import Box
 from reacher.reports.grid import MISSING, Grid, percent, with_interval
 
 if TYPE_CHECKING:
@@ -24,27 +29,58 @@ _EVALUATION_ROWS: dict[str, Callable[[Summary], str]] = {
     "final error, median mm": _number("final_error", 1, 1000),
     "steps to first hit, median": _number("steps_to_hit", 1),
     "buried goals %": lambda s: percent(s["buried"]),
+    "goals out of reach %": lambda s: percent(s["out_of_reach"]),
     "met at the start %": lambda s: percent(s["met_at_start"]),
     "path / straight line, median": _number("path_ratio", 2),
     "peak speed m/s": _number("peak_speed", 2),
     "touched the table %": lambda s: percent(s["touched_table"]),
 }
-_BRIEF_ROWS = 4
+_BRIEF_ROWS = ("episodes", "hit", "held", "final error", "touched")
+
+
+def settings_note(changed: Mapping[str, Any], env: EnvConfig) -> str:
+    """What a test changed from training, and then what else differs from the stock task."""
+    rest = changed_settings(EnvConfig(), env).items()
+    kept = {key: value for key, value in rest if key not in changed}
+    parts = [f"{settings_text(changed)}, changed for this test"] if changed else []
+    parts += [f"{settings_text(kept)}, as trained"] if kept else []
+    return f"Settings: {'; '.join(parts) or 'the defaults'}."
+
+
+def goal_notes(evaluation: Evaluation) -> list[str]:
+    """Where the goals lay, and how they were read."""
+    task, given = evaluation.trial.task, evaluation.trial.goals
+    if given is None:
+        return [f"{evaluation.region} ({task.placement}): {task.box}"]
+    notes, read = [], given.source
+    if read:
+        moved = f", moved by {read['offset']} m" if any(read["offset"]) else ""
+        notes.append(
+            f"{read['file']}: columns {', '.join(read['columns'])} in {read['unit']}{moved}."
+        )
+    count = len(given.points)
+    notes.append(f"{count:,} goals: {Box(given.points.min(axis=0), given.points.max(axis=0))}")
+    if far := task.out_of_reach(given.points).sum():
+        notes.append(
+            f"{far:,} of the {count:,} goals are out of the arm's reach. The gripper starts at "
+            f"{np.round(task.start, 3).tolist()} m; see --offset, --unit and --columns."
+        )
+    if evaluation.sample_size < evaluation.trial.episodes:
+        notes.append("Intervals count each goal once, however often it is repeated.")
+    return notes
 
 
 def evaluation_grid(evaluations: Sequence[Evaluation], brief: bool = False) -> Grid:
     summaries = [evaluation.summary() for evaluation in evaluations]
-    rows = [[name, *map(show, summaries)] for name, show in _EVALUATION_ROWS.items()]
+    shown = (row for row in _EVALUATION_ROWS.items() if not brief or row[0].startswith(_BRIEF_ROWS))
+    rows = [[name, *map(show, summaries)] for name, show in shown]
     trial = evaluations[0].trial
     held = "episodes stop there" if trial.until_hit else "held: at the last step"
     notes = [f"Hit: within {100 * trial.task.env.tolerance:g} cm at any step; {held}."]
-    notes += [
-        f"{each.region} ({each.trial.task.placement}): {each.trial.task.box}"
-        for each in evaluations
-        if each.trial.goals is None
-    ]
+    notes += [note for each in evaluations for note in goal_notes(each)]
+    notes.append(settings_note(evaluations[0].settings, trial.task.env))
     header = [evaluations[0].policy, *(evaluation.region for evaluation in evaluations)]
-    return Grid(header, rows[:_BRIEF_ROWS] if brief else rows, notes)
+    return Grid(header, rows, notes)
 
 
 def paper_grid(table: PaperTable) -> Grid:
@@ -69,6 +105,7 @@ def paper_grid(table: PaperTable) -> Grid:
             columns[title] = share(key)
     notes = [
         f"{'Policies' if several else 'Policy'}: {', '.join(table.scored)}",
+        settings_note(table.rows[0]["settings"], task.env),
         f"Success is a hit: within {100 * task.env.tolerance:g} cm at any of "
         f"{task.env.episode_steps} steps. Buried goals count as misses.",
         f"Anchor: {task.placement}. The largest box spans {task.box}.",

@@ -1,17 +1,22 @@
 """A batch of Fetch robots: commands in, true readings out."""
 
+from functools import cached_property
+
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from reacher.config import ARM_JOINTS
-from reacher.errors import ReacherError
-from reacher.sim.model import HAND, SUBSTEPS, TIP, joint_name
+from reacher.errors import InputError, ReacherError
+from reacher.sim.model import HAND, SUBSTEPS, TIP, joint_name, stock_spec
 from reacher.sim.start import OBJECT_JOINT, POINTING_DOWN, SETTLING_STEPS, prepare
 from reacher.sim.task import MAX_MOVE, STEP_SECONDS, Episode, Task
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS.value
 _NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE.value
+_OUT_OF_THE_WAY = (-5.0, 0.0, 0.025)
+_ARM_GAP = 0.02
+"""Metres between the object and every part of the arm, after a random start."""
 # `_CROSS @ lever` is the matrix that takes an angular velocity to the lever's linear velocity.
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(9, 3).T
 
@@ -55,11 +60,16 @@ class Robot:
         self.batch.reset(stage=_NO_STAGE)
         self.qpos[:], self.qvel[:] = self._start_qpos, self._start_qvel
         if self.task.start_box:
+            if self.task.has_object:
+                self.batch.joint(OBJECT_JOINT).qpos[:, :3] = _OUT_OF_THE_WAY
             self._drive_to(np.array([episode.gripper for episode in episodes]))
         if self.task.has_object:
             joint = self.batch.joint(OBJECT_JOINT)
             joint.qpos, joint.qvel = self._start_qpos[-7:], self._start_qvel[-6:]
-            joint.qpos[:, :2] = [episode.object for episode in episodes]
+            joint.qpos[:, :2] = [
+                self._clear_spot(index, episode) if episode.object is None else episode.object
+                for index, episode in enumerate(episodes)
+            ]
         self.batch.eq_active = self._cartesian
         self.batch.forward(stage=_POSITIONS)
         self._read()
@@ -82,6 +92,33 @@ class Robot:
     def touched_table(self) -> np.ndarray:
         """Whether the arm touched the table in any substep of the last step."""
         return self.batch.history[:, -SUBSTEPS:].any(axis=1)
+
+    @cached_property
+    def own_damping(self) -> np.ndarray:
+        """That of the arm's joints themselves, without servos and locks."""
+        spec = stock_spec(self.task.model_file)
+        return np.array([np.ravel(spec.joint(joint_name(j)).damping)[0] for j in ARM_JOINTS])
+
+    @cached_property
+    def _scratch(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
+
+    def _clear_spot(self, index: int, episode: Episode) -> np.ndarray:
+        """Where the object can stand, now that the arm is where it really got to."""
+        model, data = self.model, self._scratch
+        cube, root = model.geom("object0").id, model.body(HAND).rootid
+        arm = np.flatnonzero(model.body_rootid[model.geom_bodyid] == root)
+        data.qpos = self.qpos[index]
+        for spot in self.task.object_spots(episode.chance.start, self._gripper.position[index]):
+            data.joint(OBJECT_JOINT).qpos[:2] = spot
+            mujoco.mj_kinematics(model, data)
+            gaps = (mujoco.mj_geomDistance(model, data, cube, g, 2 * _ARM_GAP, None) for g in arm)
+            if min(gaps) > _ARM_GAP:
+                return spot
+        raise InputError(
+            "env.object_region leaves no room beside the arm as it starts; widen it, or change "
+            "env.start_region or env.locked_joints"
+        )
 
     def _move_hand(self, move: np.ndarray) -> None:
         np.add(self._hand_pos, move, out=self._mocap_pos)

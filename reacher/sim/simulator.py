@@ -40,6 +40,10 @@ class Simulator:
         """The true distance to each goal, whatever the sensors say."""
         return goal_distance(self.achieved, self.goals)
 
+    def met(self) -> np.ndarray:
+        """Which goals count as met. Crushing the object into the soft table meets no buried one."""
+        return self.task.succeeds(self.distance()) & ~self.task.buried(self.goals)
+
     def _observe(self) -> np.ndarray:
         rows = np.concatenate(self._row_parts, axis=1)
         if self.task.env.sensor_noise:

@@ -17,6 +17,8 @@ from reacher.sim.task import Task
 SETTLING_STEPS = 10
 POINTING_DOWN = np.array([1.0, 0.0, 1.0, 0.0])
 OBJECT_JOINT = "object0:joint"
+COMPLIANCES = ("body_invweight0", "dof_invweight0")
+"""MuJoCo derives how soft contacts and the weld are from the inertias. No setting may do that."""
 
 
 def prepare(task: Task, sense_table: bool) -> tuple[mujoco.MjModel, np.ndarray, np.ndarray]:
@@ -35,6 +37,10 @@ def prepare(task: Task, sense_table: bool) -> tuple[mujoco.MjModel, np.ndarray, 
         joint = model.joint(joint_name(name))
         joint.armature, joint.damping = 1e5, 1e11
         data.joint(joint_name(name)).qvel = 0
+    stock = {field: getattr(model, field).copy() for field in COMPLIANCES}
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    for field, values in stock.items():
+        getattr(model, field)[:] = values
     return model, data.qpos.copy(), data.qvel.copy()
 
 

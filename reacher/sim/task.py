@@ -1,15 +1,16 @@
 """What every task declares, and what follows from that together with the settings."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from reacher.config import ARM_JOINTS, EnvConfig
 from reacher.errors import InputError
-from reacher.region import Box, Point, Region
+from reacher.region import Box, Point, Region, buried
 from reacher.sim.layout import Layout, Reading, Term
 
 STEP_SECONDS = 0.04
@@ -17,6 +18,9 @@ MAX_MOVE = 0.05
 """Metres that an action of 1 asks the gripper to move."""
 JUST_ABOVE_TABLE = 0.42
 STOCK_WIDTH = 0.3
+SHOULDER = np.array([0.7245, 0.7441, 0.7873])
+"""The point that the arm's first hinge circles, at `SHOULDER_RADIUS`, as the shoulder pans."""
+SHOULDER_RADIUS, MAX_PAN, ARM_LENGTH = 0.117, 1.6056, 0.9984
 
 _JOINT_READINGS = (
     Reading("joint_angles", len(ARM_JOINTS), "other", (0, -0.83, 0, 1.44, 0, 0.95, 0)),
@@ -25,16 +29,28 @@ _JOINT_READINGS = (
 _JOINT_TERMS = (Term("joint_angles", 1, take="each"), Term("joint_velocities", 10, take="each"))
 
 
+class Chance(NamedTuple):
+    """A generator for each setting that is random, so that none shifts another's draws."""
+
+    start: np.random.Generator
+    noise: np.random.Generator
+    dynamics: np.random.Generator
+
+
 @dataclass
 class Episode:
-    """How one episode begins, and the generator for whatever else is random in it."""
+    """How one episode begins, and the generators for whatever else is random in it."""
 
     rng: np.random.Generator
     goal: np.ndarray
     gripper: np.ndarray | None
     """Where the gripper is driven before the first step. None: the fixed start pose."""
     object: np.ndarray | None
-    """The object's x and y on the table."""
+    """The object's x and y on the table. None: drawn once the arm has reached its start."""
+
+    @cached_property
+    def chance(self) -> Chance:
+        return Chance(*self.rng.spawn(len(Chance._fields)))
 
 
 class Task(ABC):
@@ -54,6 +70,8 @@ class Task(ABC):
     has_object: ClassVar[bool] = False
     achiever: ClassVar[str]
     """The reading that must get to the goal."""
+    achiever_radius: ClassVar[float] = 0.0
+    """How near to the table its centre can get."""
     box_floor: ClassVar[float]
     """The height that a rising box starts at."""
     flat_height: ClassVar[float]
@@ -102,17 +120,30 @@ class Task(ABC):
 
     def draw(self, rng: np.random.Generator) -> Episode:
         # The goal comes first, so that every other setting meets the same goals.
-        goal = self.draw_goal(rng)
-        gripper = self.start_box.sample(rng) if self.start_box else None
-        return Episode(rng, goal, gripper, self.draw_object(rng, gripper))
+        episode = Episode(rng, self.draw_goal(rng), None, None)
+        episode.object = next(self.object_spots(rng, np.array(self.start)), None)
+        if self.start_box:
+            episode.gripper, episode.object = self.start_box.sample(episode.chance.start), None
+        return episode
 
     def draw_goal(self, rng: np.random.Generator) -> np.ndarray:
         return self.box.sample(rng)
 
-    def draw_object(
-        self, rng: np.random.Generator, gripper: np.ndarray | None
-    ) -> np.ndarray | None:
-        return None
+    def object_spots(self, rng: np.random.Generator, gripper: np.ndarray) -> Iterator[np.ndarray]:
+        """Random places for the object that keep clear of the gripper."""
+        return iter(())
+
+    def buried(self, goals: np.ndarray) -> np.ndarray:
+        """Which goals the table keeps out of reach."""
+        return buried(goals, self.env.tolerance, self.achiever_radius)
+
+    def out_of_reach(self, goals: np.ndarray) -> np.ndarray:
+        """Which goals even the stretched arm cannot meet, or lie under the floor."""
+        ahead, left, _ = (goals - SHOULDER).T
+        pan = np.clip(np.arctan2(left, ahead), -MAX_PAN, MAX_PAN)
+        hinge = SHOULDER + SHOULDER_RADIUS * np.column_stack([np.cos(pan), np.sin(pan), 0 * pan])
+        beyond = length(goals - hinge) - ARM_LENGTH - self.env.instrument_length
+        return np.maximum(beyond, -goals[:, 2]) > self.env.tolerance
 
     def succeeds(self, distance: np.ndarray) -> np.ndarray:
         return distance < self.env.tolerance

@@ -1,5 +1,6 @@
 """The tasks: reach, handover and push."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
 
@@ -16,6 +17,7 @@ OBJECT_HALF_WIDTH = 0.025
 OBJECT_REST_HEIGHT = 0.424892
 OBJECT_CLEARANCE = 0.1
 """The object never starts nearer than this to the gripper, seen from above."""
+MAX_OBJECT_DRAWS = 2000
 
 
 class Reach(Task):
@@ -58,6 +60,7 @@ class ObjectTask(Task):
     origin = (1.341913, 0.749101, OBJECT_REST_HEIGHT)
     has_object = True
     achiever = "object"
+    achiever_radius = OBJECT_HALF_WIDTH
     box_floor = TABLE_TOP
     flat_height = OBJECT_REST_HEIGHT
     sensors = (
@@ -110,12 +113,9 @@ class ObjectTask(Task):
         x, y = self.env.object_centre or self.start[:2]
         return self.env.object_region.around((x, y, OBJECT_REST_HEIGHT))
 
-    def draw_object(self, rng: np.random.Generator, gripper: np.ndarray | None) -> np.ndarray:
-        avoid = self.start[:2] if gripper is None else gripper[:2]
-        while True:
-            spot = self.object_box.sample(rng)[:2]
-            if length(spot - avoid) >= OBJECT_CLEARANCE:
-                return spot
+    def object_spots(self, rng: np.random.Generator, gripper: np.ndarray) -> Iterator[np.ndarray]:
+        spots = (self.object_box.sample(rng)[:2] for _ in range(MAX_OBJECT_DRAWS))
+        return (spot for spot in spots if length(spot - gripper[:2]) >= OBJECT_CLEARANCE)
 
 
 class Handover(ObjectTask):

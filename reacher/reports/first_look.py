@@ -1,0 +1,55 @@
+"""What `train` and `import` print when they end: a short test, and what to do about it."""
+
+from reacher.errors import command_line
+from reacher.evaluation.results import Evaluation
+from reacher.reports.grid import percent
+from reacher.reports.tables import evaluation_grid
+from reacher.runs import Run
+
+LEARNED = 0.5
+"""A policy has failed if it holds under this share of the goals that were not met at the start."""
+MORE_STEPS = 4
+
+
+def headline(run: Run) -> str:
+    steps, seconds = run.record.steps, run.record.seconds
+    if run.record.updates == 0:
+        return f"Ran {steps:,} steps in {seconds:.1f} s, with no update."
+    return f"Trained {steps:,} steps in {seconds:.1f} s."
+
+
+def first_look_text(run: Run, result: Evaluation) -> str:
+    return f"{evaluation_grid([result], brief=True).text()}\n" + "\n".join(_advice(run, result))
+
+
+def _advice(run: Run, result: Evaluation) -> list[str]:
+    config, summary = run.config, result.summary()
+    warmup = config.agent.warmup_steps
+    if run.record.updates == 0:
+        return [
+            f"Nothing was learned: the run ended before its first update, which follows the "
+            f"{warmup:,} steps of agent.warmup_steps.",
+            f"Try: {_extend(run, MORE_STEPS * max(warmup, run.record.steps))}",
+        ]
+    free = summary["met_at_start"]
+    if summary["held"] >= min(1, free + LEARNED * (1 - free)):
+        command = "eval" if result.trial.task.flat_only else "table"
+        return [f"Next: {command_line(command, run.path, '--episodes', 1000)}"]
+
+    lines = [f"This policy fails: it holds {percent(summary['held'], 0)}% of its own goals."]
+    impossible = (result.columns["buried"] | result.columns["out_of_reach"]).mean()
+    if impossible >= 1 - LEARNED:
+        return [
+            *lines,
+            f"{percent(impossible, 0)}% of them are buried in the table or out of reach.",
+            "Try: a smaller env.region, or another env.centre",
+        ]
+    if run.record.imported:
+        return [*lines, "Try: check its task, its statistics, and the wrappers that it had"]
+    if config.env.action_delay:
+        lines.append("With env.action_delay, a policy that cannot see its last actions overshoots.")
+    return [*lines, f"Try: {_extend(run, MORE_STEPS * run.record.steps)}"]
+
+
+def _extend(run: Run, steps: int) -> str:
+    return f"{run.resume_command} --set train.steps={steps}"
