@@ -231,7 +231,9 @@ def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
 
 def test_ctrl_c_that_a_compiled_import_turns_into_an_error_is_still_a_stop(monkeypatch):
     def failing_import():
-        raise ImportError("initialization failed") from KeyboardInterrupt()
+        inner = ImportError("initialization failed")
+        inner.__cause__ = KeyboardInterrupt()
+        raise ImportError("initialization failed") from inner
 
     monkeypatch.setattr("reacher.runs.list_runs", failing_import)
     assert cli("runs", code=130).stderr == "stopped\n"

@@ -32,7 +32,10 @@ def _unwrapping_interrupts() -> Iterator[None]:
     try:
         yield
     except (ImportError, RuntimeError) as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
             raise KeyboardInterrupt from None
         raise
 
