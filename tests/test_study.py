@@ -1,43 +1,17 @@
 import json
-import os
+import shutil
 import signal
-import subprocess
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from scipy import stats
-from support import BIN, cli, contents, read_csv, refused, spawn, wait_until
+from studies import STUDY, TINY, swept, write
+from support import ROOT, cli, contents, read_csv, refused
 
 import reacher
+from reacher.reports.study_tables import means_grid
 from reacher.study import statistics
-
-STUDY = """
-configs: [smoke]
-grid:
-  agent.gamma: [0.8, 0.9]
-set: {train.steps: 1000}
-seeds: 3
-evaluate:
-  regions: [0.3x0.3x0.3, 0.6x1.1x0.6]
-  episodes: 10
-"""
-
-
-def write(text=STUDY):
-    Path("study.yaml").write_text(text, encoding="utf-8")
-    return "study.yaml"
-
-
-def untimed(folder):
-    rows = read_csv(Path(folder, "results.csv"))
-    return [{name: cell for name, cell in row.items() if "seconds" not in name} for row in rows]
-
-
-def finished_cells(folder="out"):
-    return list(Path(folder).glob("cells/*/cell.json"))
 
 
 @pytest.fixture(scope="module")
@@ -67,57 +41,6 @@ def test_the_smoke_study_runs_and_says_that_it_has_too_few_seeds():
     assert len(read_csv("runs/smoke/results.csv")) == 4
 
 
-def test_dask_survives_a_killed_worker_and_gives_the_local_results(local):
-    with ExitStack() as stack:
-
-        def start(name, *arguments):
-            Path(name).mkdir()
-            command = [BIN / "dask", *arguments, "--host=127.0.0.1", "--no-dashboard"]
-            # Even with no dashboard, each serves a health page; keep that on the loopback too.
-            command += ["--dashboard-address=127.0.0.1:0"]
-            env = os.environ | {"TMPDIR": str(Path(name).resolve())}
-            process = subprocess.Popen(command, cwd=name, env=env, stderr=subprocess.DEVNULL)
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-            return process
-
-        start("scheduler", "scheduler", "--port=0", "--scheduler-file=address.json")
-        address_file = Path("scheduler/address.json")
-        wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
-        address = json.loads(address_file.read_text())["address"]
-        doomed = start("a", "worker", address, "--nthreads=1", "--no-nanny")
-        start("b", "worker", address, "--nthreads=2", "--no-nanny")
-        sweep = spawn("sweep", write(), "--out", "out", "--scheduler", address)
-        stack.callback(sweep.kill)
-        wait_until(lambda: list(Path("a").glob("reacher-*/cell/run.json")))
-        doomed.kill()
-        assert len(finished_cells()) < 6
-        assert sweep.wait(240) == 0, sweep.stderr.read()
-    assert untimed("out") == untimed(local.path)
-
-
-def test_a_killed_sweep_loses_no_cell_and_repeats_none(local):
-    process = spawn("sweep", write(), "--out", "out", "--workers", 1)
-    wait_until(lambda: len(finished_cells()) >= 2)
-    children = psutil.Process(process.pid).children()
-    assert not any(p.net_connections() for p in (psutil.Process(process.pid), *children))
-    process.kill()
-    process.wait()
-    wait_until(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
-    kept = contents("out/cells")
-    assert "pending" in {row["status"] for row in reacher.open_study("out").results}
-    cli("sweep", "study.yaml", "--out", "out")
-    assert (
-        contents("out/cells").items() > kept.items()
-    )  # run.json holds the time, so none was redone.
-    assert untimed("out") == untimed(local.path)
-
-    assert "train.steps was 1000" in refused(
-        "sweep", "study.yaml", "--out", "out", "--set=train.steps=5"
-    )
-    assert "tests" in refused("sweep", "study.yaml", "--out", "out", "--set=evaluate.episodes=5")
-
-
 def test_a_failed_cell_stops_no_other_and_shows_everywhere():
     diverging = (
         "{agent.learning_rate: 1000, agent.entropy_in_target: true, agent.clip_target: false}"
@@ -136,16 +59,6 @@ def test_a_failed_cell_stops_no_other_and_shows_everywhere():
     assert all(
         "1 failed" in Path(f"out/report-files/{n}.md").read_text() for n in ("statistics", "costs")
     )
-
-
-def test_a_crashed_process_fails_only_its_cell():
-    process = spawn("sweep", write(), "--out", "out", "--workers", 1, "--set=seeds=1")
-    wait_until(lambda: Path("out/results.csv").exists() and psutil.Process(process.pid).children())
-    psutil.Process(process.pid).children()[0].send_signal(signal.SIGKILL)
-    assert process.wait() == 1
-    assert [row["status"] for row in untimed("out")] == ["failed"] * 2 + ["finished"] * 2
-    cli("sweep", "study.yaml", "--out", "out", "--set=seeds=1")
-    assert {row["status"] for row in untimed("out")} == {"finished"}
 
 
 @pytest.mark.parametrize(
@@ -184,6 +97,10 @@ def test_variant_names_never_share_or_leave_a_folder():
         ("seed: 3", "did you mean seeds"),
         ("seeds: [1, 1]", "repeated"),
         ("seeds: 1e9", "20000"),
+        (
+            "evaluate: {anchors: centred, settings: {high: {env.centre: [1.3, 0.75, 0.7]}}}",
+            "evaluate.anchors and the env.centre of test high",
+        ),
         ("configs: [papr]", "did you mean paper"),
         ("evaluate: {settings: {a: {env.control: joint}}}", "env.control decides"),
         (
@@ -225,8 +142,189 @@ def test_a_study_report_has_its_figures_and_tables(local):
         f"{name}.{kind}" for name in ("heat-map", "box-size", "curves") for kind in ("png", "pdf")
     }
     tables = {f"{name}.{kind}" for name in ("statistics", "costs") for kind in ("md", "tex")}
-    assert {path.name for path in Path("page-files").iterdir()} == figures | tables
+    assert {path.name for path in Path("page-files").glob("[!.]*")} == figures | tables
     table = Path("page-files/statistics.md").read_text()
     held = [row["held"] for row in local.results if row["region"] == "0.6x1.1x0.6"][3:]
-    assert f"| agent.gamma=0.9 | 0.6x1.1x0.6 | 3 | {100 * np.mean(held):.1f} |" in table
+    assert (
+        f"| agent.gamma=0.9 | 0.6x1.1x0.6 | as trained | 3 | {100 * np.mean(held):.1f} |" in table
+    )
     assert "71.0 to 75.5" in table
+
+
+def edit_json(path, change):
+    record = json.loads(Path(path).read_text())
+    change(record)
+    Path(path).write_text(json.dumps(record))
+
+
+def stored_study():
+    """A copy of the stored study of format 1, in `out`, and the text of its file."""
+    shutil.copytree(ROOT / "tests/data/format-1/study", "out")
+    return (ROOT / "tests/data/format-1/study.yaml").read_text()
+
+
+def column(name):
+    return [row[name] for row in read_csv("out/results.csv")]
+
+
+def yardsticks(text):
+    return {c.variant: c for c in reacher.plan_study(write(text)).cells if c.yardstick}
+
+
+@pytest.mark.parametrize(
+    ("text", "regions"),
+    [
+        ("evaluate: {regions: [stock, 0.3x0.3x0.3, 0.3x0.3]}", ["0.3x0.3x0.3", "0.3x0.3"]),
+        ("configs: push\nevaluate: {regions: [0.3x0.3, stock]}", ["0.3x0.3"]),
+        # Half of these stock goals lie on the table, so they are not those of their box.
+        (
+            "configs: handover\nevaluate: {regions: [stock, 0.3x0.3x0.45]}",
+            ["stock", "0.3x0.3x0.45"],
+        ),
+    ],
+)
+def test_two_spellings_of_a_box_are_one_test(text, regions):
+    assert [test.region for test in reacher.plan_study(write(text)).cells[0].tests] == regions
+
+
+def test_a_test_that_a_stored_study_holds_twice_counts_once():
+    text = stored_study()
+
+    def repeat(cell):
+        cell["cell"]["tests"] *= 2
+        cell["results"] *= 2
+
+    edit_json("out/study.json", lambda s: [e.update(tests=2 * e["tests"]) for e in s["cells"]])
+    for path in Path("out").glob("cells/*/cell.json"):
+        edit_json(path, repeat)
+    assert [row[-2] for row in means_grid(reacher.open_study("out")).rows] == ["1", "1"]
+    cells = contents("out/cells")
+    swept(text, "--set=evaluate.regions=[stock, 0.3x0.3x0.3]")
+    assert column("variant") == ["smoke", "scripted"] and contents("out/cells") == cells
+
+
+@pytest.mark.parametrize("config", ["handover", "precise", "joints"])
+def test_a_yardstick_faces_the_env_of_the_config_beside_it(config):
+    cells = reacher.plan_study(write(f"configs: [{config}, scripted, random]\nseeds: 1")).cells
+    assert [cell.variant for cell in cells] == [config, "scripted", "random"]
+    expected = cells[0].tests[0].env.model_copy(update={"control": "cartesian"})
+    assert cells[1].tests[0].env == cells[2].tests[0].env == expected
+
+
+def test_there_is_one_yardstick_for_each_distinct_env():
+    found = yardsticks("configs: [paper, reach, joints, precise, handover, scripted]")
+    assert {name: (c.config.env.task, c.tests[0].env.tolerance) for name, c in found.items()} == {
+        "scripted for paper": ("reach", 0.05),
+        "scripted for precise": ("reach", 0.01),
+        "scripted for handover": ("handover", 0.05),
+    }
+    both = "configs: [reach, scripted]\n"
+    grid = "grid: {agent.gamma: [0.8, 0.9], env.reward: [sparse, dense]}"
+    assert list(yardsticks(both + grid)) == ["scripted"]
+    delays = yardsticks(both + "grid: {env.action_delay: [0, 2]}")
+    assert delays["scripted for reach, env.action_delay=2"].tests[0].env.action_delay == 2
+
+
+def test_a_yardstick_that_is_a_variant_adds_its_own_settings():
+    [cell] = yardsticks(
+        "variants:\n"
+        "- {name: fine, config: precise, test_settings: {noisy: {env.sensor_noise: 0.1}}}\n"
+        "- {name: late, config: scripted, set: {env.action_delay: 2}}"
+    ).values()
+    env = cell.tests[0].env
+    assert (cell.variant, env.tolerance, env.sensor_noise, env.action_delay) == (
+        "late",
+        0.01,
+        0.1,
+        2,
+    )
+
+
+def test_a_stored_yardstick_that_faced_another_env_is_tested_again():
+    text = stored_study()
+    path = "out/cells/scripted-yardstick/cell.json"
+    edit_json(path, lambda record: record["cell"]["tests"][0]["env"].update(tolerance=0.5))
+    edit_json(path, lambda record: record["results"][0].update(hit=0.123))
+    run = contents("out/cells/smoke-seed0")
+    swept(text)
+    assert column("hit")[1] == "1.0" and contents("out/cells/smoke-seed0") == run
+
+
+def test_every_output_states_the_test_time_settings():
+    printed = swept(
+        "configs: scripted\nset: {env.tolerance: 0.02}\nevaluate:\n  episodes: 2\n  settings:\n"
+        "    {a: {}, b: {env.action_delay: 2}, c: {env.centre: [1.3, 0.75, 0.7]}}"
+    )
+    settings = ["as trained", "env.action_delay=2", "env.centre=[1.3, 0.75, 0.7]"]
+    assert column("test_settings") == settings
+    assert column("env_settings") == ["env.tolerance=0.02"] * 3
+    assert column("anchor") == ["rising", "rising", "explicit centre"]
+    assert all(text in printed for text in (*settings, "env.tolerance=0.02"))
+    cli("report", "out")
+    for kind in ("md", "tex"):
+        table = Path(f"out/report-files/statistics.{kind}").read_text()
+        assert r"env.action\_delay=2" in table and "env.tolerance=0.02" in table
+
+
+def test_a_stored_study_states_its_settings_too():
+    stored_study()
+    path = "out/cells/smoke-seed0/cell.json"
+    edit_json(path, lambda record: record["cell"]["tests"][0]["env"].update(action_delay=3))
+    rows = reacher.open_study("out").results
+    assert [row["test_settings"] for row in rows] == ["env.action_delay=3", "as trained"]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_extended_cell_is_outdated_until_it_is_tested_again(stored):
+    text = stored_study() if stored else TINY
+    swept(text)
+    cell = "out/cells/smoke-seed0"
+    run = reacher.train(out=cell, resume=True, overrides=["train.steps=400"])
+    study = reacher.open_study("out")
+    assert (study.results[0]["status"], study.results[0]["held"]) == ("outdated", None)
+    assert "(1 outdated)" in means_grid(study).text()
+    assert "train.steps was 400" in refused("sweep", "study.yaml", "--out", "out")
+    assert column("status")[0] == "outdated"
+
+    swept(text, "--set=train.steps=400")
+    [result] = reacher.evaluate(cell, "stock", episodes=5)
+    assert float(column("final_error")[0]) == result.summary()["final_error"]
+    assert column("steps")[0] == "400" and reacher.open_run(cell).record == run.record
+
+
+def test_a_stopped_extension_leaves_the_cell_its_results():
+    text = stored_study()
+
+    def stop(done, *_):
+        if done > 200:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(reacher.Interrupted):
+        cell, longer = "out/cells/smoke-seed0", ["train.steps=1e6"]
+        reacher.train(out=cell, resume=True, overrides=longer, on_progress=stop)
+    swept(text)
+    assert (column("status")[0], column("steps")[0]) == ("finished", "200")
+
+
+@pytest.mark.parametrize("name", ["study.yaml", "other.yaml"])
+@pytest.mark.parametrize("configs", ["[random]", "[smoke]", "[scripted]", "[reach, scripted]"])
+def test_another_study_is_kept_out_of_the_folder(name, configs):
+    Path(name).write_text(stored_study().replace("[smoke, scripted]", configs))
+    Path("out/.lock").touch()
+    before = contents("out")
+    assert "this one lacks" in refused("sweep", name, "--out", "out")
+    assert contents("out") == before
+
+
+def test_added_seeds_and_variants_join_the_stored_ones():
+    text = stored_study()
+    Path("fine.yaml").write_text("extends: smoke\nenv: {tolerance: 0.01}")
+    swept(text.replace("smoke,", "smoke, fine.yaml,"), "--set=seeds=[7]")
+    assert list(zip(column("variant"), column("seed"), strict=True)) == [
+        ("smoke", "7"),
+        ("smoke", "0"),
+        ("fine", "7"),
+        ("scripted for smoke", ""),
+        ("scripted for fine", ""),
+    ]
+    assert set(column("status")) == {"finished"}

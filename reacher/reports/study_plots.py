@@ -1,19 +1,22 @@
 """The figures of a study."""
 
 import math
+import textwrap
 from itertools import islice
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from reacher.evaluation.paper_table import PAPER_BOXES, paper_figures
+from reacher.evaluation.subjects import settings_text
 from reacher.region import Region
 from reacher.reports.grid import percent
-from reacher.reports.study_tables import Groups, all_tests, gaps, labeller
+from reacher.reports.study_tables import Groups, all_tests, gaps, labeller, settings_of
 from reacher.reports.style import COLOUR_MAP, legend_below, new_figure, series
 from reacher.study.cell import curve_column
 from reacher.study.folder import Study
 from reacher.study.statistics import mean
+from reacher.study.testing import TestKey
 
 MAX_SHOWN = 30
 """Variants, or tests, in one figure. The tables have them all."""
@@ -29,6 +32,21 @@ def _band(samples: list[list[float]]) -> tuple[np.ndarray, np.ndarray]:
     estimates = [mean(values) for values in samples]
     spans = [e.interval or (min(v), max(v)) for e, v in zip(estimates, samples, strict=True)]
     return 100 * np.array([estimate.value for estimate in estimates]), 100 * np.array(spans).T
+
+
+def _state_settings(figure: Figure, study: Study, groups: Groups, tests: list[TestKey]) -> None:
+    """Say above the figure what its tests change, and make room for that."""
+    pairs = ((t.name, settings_of(study, v, t)) for t in tests for v in groups if t in groups[v])
+    changing = dict.fromkeys(pair for pair in pairs if pair[1] != settings_text({}))
+    width, height = figure.get_size_inches()
+    lines = [
+        line
+        for name, settings in islice(changing, MAX_SHOWN)
+        for line in textwrap.wrap(f"{name}: {settings}", int(14 * width))
+    ]
+    if lines:
+        figure.suptitle("\n".join(lines), fontsize=8)
+        figure.set_size_inches(width, height + 0.15 * len(lines))
 
 
 def learning_curves(study: Study, groups: Groups) -> Figure:
@@ -75,6 +93,7 @@ def heat_map(study: Study, groups: Groups) -> Figure:
     axes.set_xticks(range(len(tests)), map(label, tests), rotation=35, ha="right")
     axes.set_yticks(range(len(groups)), groups)
     figure.colorbar(image, label=f"mean {study.measure} (%)")
+    _state_settings(figure, study, groups, tests)
     return figure
 
 
@@ -107,6 +126,7 @@ def success_by_size(study: Study, groups: Groups) -> Figure | None:
         axes.set(xlabel="box (m) and its volume (m³)", title=anchor, ylim=(-3, 103))
     panels[0].set_ylabel("hit (%)")
     legend_below(figure, panels[0], columns=3)
+    _state_settings(figure, study, groups, boxes)
     return figure
 
 

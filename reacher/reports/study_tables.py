@@ -9,12 +9,12 @@ from reacher.study.folder import Study
 from reacher.study.statistics import (
     MIN_SEEDS,
     Group,
-    TestKey,
     group_results,
     interquartile_mean,
     mean,
     probability_better,
 )
+from reacher.study.testing import TestKey
 
 Groups = dict[str, dict[TestKey, Group]]
 
@@ -31,8 +31,13 @@ def labeller(tests: Iterable[TestKey]) -> Callable[[TestKey], str]:
 
 
 def gaps(group: Group) -> str:
-    counts = {"failed": group.failed, "pending": group.pending}
-    return ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+    return ", ".join(f"{count} {status}" for status, count in sorted(group.missing.items()))
+
+
+def settings_of(study: Study, variant: str, test: TestKey) -> str:
+    """What the test changes in the variant's env."""
+    conditions = study.conditions.get(variant)
+    return conditions.tests[test.name] if conditions else MISSING
 
 
 def _flagged(text: str, group: Group) -> str:
@@ -44,10 +49,19 @@ def _notes(study: Study, groups: Groups) -> list[str]:
         f"{study.measure.title()} %, {study.record.episodes:,} episodes a test. "
         "Brackets: bootstrap 95% interval over seeds."
     ]
+    anchors = {test.anchor for test in all_tests(groups)}
+    if len(anchors) == 1:
+        notes.append(f"Anchor: {anchors.pop()}.")
+    envs = {variant: conditions.env for variant, conditions in study.conditions.items()}
+    if len(set(envs.values())) > 1:
+        notes += [f"{variant} has {env}." for variant, env in envs.items() if env]
+    elif shared := next(iter(envs.values()), ""):
+        notes.append(f"Every variant has {shared}.")
     trained = (g for tests in groups.values() for g in tests.values() if g.values("seed"))
     if any(len(group.finished) < MIN_SEEDS for group in trained):
         notes.append(f"Too few seeds for an interval where none is shown: it takes {MIN_SEEDS}.")
-    return notes + [f"{run} failed: {reason}" for run, reason in study.failures.items()]
+    faults = (f"{r['run']} {r['status']}: {r['error']}" for r in study.results if r["error"])
+    return notes + list(dict.fromkeys(faults))
 
 
 def means_grid(study: Study) -> Grid:
@@ -59,8 +73,10 @@ def means_grid(study: Study) -> Grid:
         for test, group in tests.items():
             values = group.values(study.measure)
             cell = with_interval(*mean(values)) if values else MISSING
-            rows.append([variant, label(test), str(len(values)), _flagged(cell, group)])
-    return Grid(["variant", "test", "seeds", "mean"], rows, _notes(study, groups), labels=2)
+            names = [variant, label(test), settings_of(study, variant, test)]
+            rows.append([*names, str(len(values)), _flagged(cell, group)])
+    header = ["variant", "test", "test-time settings", "seeds", "mean"]
+    return Grid(header, rows, _notes(study, groups), labels=3)
 
 
 def statistics_grid(study: Study) -> Grid:

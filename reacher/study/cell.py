@@ -10,11 +10,11 @@ from reacher.evaluation.scoring import run_trials
 from reacher.evaluation.subjects import as_subject
 from reacher.files import write_atomically
 from reacher.learn.training import train
-from reacher.runs import Run
-from reacher.runs.folder import FORMAT
+from reacher.runs import Run, finished_run
+from reacher.runs.folder import FORMAT, POLICY
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.tasks import make_task
-from reacher.study.plan import Cell
+from reacher.study.variants import Cell
 
 CELL_FILE = "cell.json"
 MEASURES = (
@@ -38,6 +38,14 @@ class CellRecord(BaseModel):
     cell: Cell
     results: list[dict[str, int | float | None]]
     """The measures and costs for each of the cell's tests."""
+    policy: str | None = None
+    """The checksum of the policy that was tested."""
+
+    def describes(self, run: Run) -> bool:
+        """Whether the results are those of the run's policy, which an extension replaces."""
+        if self.policy:
+            return self.policy == run.record.checksums.get(POLICY)
+        return run.has_policy and self.results[0]["steps"] == run.policy_steps
 
 
 def curve_column(progress: list[dict[str, Any]]) -> str:
@@ -56,8 +64,13 @@ def _costs(run: Run) -> dict[str, Any]:
     )
 
 
-def run_cell(cell: Cell, folder: Path, threads: int) -> None:
-    run = None if cell.yardstick else train(cell.config, out=folder, threads=threads)
+def train_cell(cell: Cell, folder: Path, threads: int) -> None:
+    train(cell.config, out=folder, threads=threads)
+
+
+def score_cell(cell: Cell, folder: Path, threads: int) -> None:
+    """Test the run in `folder`, or the cell's yardstick, and write cell.json there."""
+    run = None if cell.yardstick else finished_run(folder)
     subject = as_subject(run or cell.yardstick)
     trials = [
         Trial(
@@ -68,4 +81,6 @@ def run_cell(cell: Cell, folder: Path, threads: int) -> None:
     summaries = (e.summary() for e in run_trials([(subject, t) for t in trials], threads, None))
     costs = _costs(run) if run else {}
     results = [{name: summary[name] for name in MEASURES} | costs for summary in summaries]
-    write_atomically(folder / CELL_FILE, CellRecord(cell=cell, results=results).model_dump_json())
+    policy = run.record.checksums[POLICY] if run else None
+    record = CellRecord(cell=cell, results=results, policy=policy)
+    write_atomically(folder / CELL_FILE, record.model_dump_json())

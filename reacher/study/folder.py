@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,16 +10,21 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from reacher.config import EnvConfig
 from reacher.errors import InputError
+from reacher.evaluation.subjects import changed_settings, settings_text
 from reacher.files import PathLike, partial_name, write_atomically, write_csv
-from reacher.runs import STUDY_FILE, Run, finished_run
-from reacher.runs.folder import FORMAT, read_record
+from reacher.runs import STUDY_FILE, Run, finished_run, open_run
+from reacher.runs.folder import FORMAT, RECORD, read_record
 from reacher.sim.tasks import TASKS
 from reacher.study.cell import CELL_FILE, COSTS, MEASURES, CellRecord
 from reacher.study.plan import Plan, varied_settings
+from reacher.study.testing import Test
+from reacher.study.variants import Cell
 
 RESULTS = "results.csv"
 CELLS = "cells"
+OUTDATED = "its run was extended after its tests"
 
 
 class Entry(BaseModel):
@@ -32,6 +38,28 @@ class Entry(BaseModel):
     """The name, region and anchor of each."""
 
 
+class Conditions(BaseModel):
+    """What a variant is tested under, as texts of settings."""
+
+    env: str
+    """Its env settings that are not the default, apart from where goals lie."""
+    tests: dict[str, str]
+    """What the tests of each name change in that env."""
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Conditions":
+        def changes(test: Test) -> str:
+            centre = {"env.centre": list(test.env.centre)} if test.env.centre else {}
+            return settings_text(changed_settings(cell.config.env, test.env) | centre)
+
+        own = changed_settings(EnvConfig(), cell.config.env)
+        by_name = {test.name: test for test in cell.tests}
+        return cls(
+            env=settings_text(own) if own else "",
+            tests={name: changes(test) for name, test in by_name.items()},
+        )
+
+
 class StudyRecord(BaseModel):
     """The content of study.json."""
 
@@ -42,6 +70,8 @@ class StudyRecord(BaseModel):
     in_paper: bool
     """Whether every cell has the task of the paper's Table I."""
     cells: list[Entry]
+    conditions: dict[str, Conditions] = {}
+    """By variant."""
 
     @classmethod
     def of(cls, plan: Plan) -> "StudyRecord":
@@ -51,17 +81,19 @@ class StudyRecord(BaseModel):
                 variant=cell.variant,
                 seed=cell.seed,
                 settings=varied_settings(cell, plan),
-                tests=[(test.name, test.region, test.anchor) for test in cell.tests],
+                tests=[test.key for test in cell.tests],
             )
             for cell in plan.cells
         ]
         test = plan.cells[0].tests[0]
+        variants = {cell.variant: cell for cell in plan.cells}
         return cls(
             name=plan.name,
             episodes=test.episodes,
             until_hit=test.until_hit,
             in_paper=all(TASKS[cell.config.env.task].in_paper for cell in plan.cells),
             cells=entries,
+            conditions={name: Conditions.of(cell) for name, cell in variants.items()},
         )
 
 
@@ -79,39 +111,49 @@ class Study:
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
-        """The rows of results.csv: one for each cell and test, failed and pending ones too."""
+        """The rows of results.csv: one for each cell and test, whether it has results or not."""
         return [row for entry in self.record.cells for row in self._rows(entry)]
 
     @property
     def failures(self) -> dict[str, str]:
         return {row["run"]: row["error"] for row in self.results if row["status"] == "failed"}
 
+    @cached_property
+    def conditions(self) -> dict[str, Conditions]:
+        """By variant. Where study.json lacks them, the variant's finished cells tell."""
+        known = dict(self.record.conditions)
+        for entry in self.record.cells:
+            if entry.variant not in known and (stored := self.stored_cell(entry.folder)):
+                known[entry.variant] = Conditions.of(stored.cell)
+        return known
+
     def runs(self, variant: str) -> list[Run]:
-        """The variant's finished runs."""
-        entries = (e for e in self.record.cells if e.variant == variant and e.seed is not None)
-        folders = (self.path / CELLS / entry.folder for entry in entries)
-        return [finished_run(folder) for folder in folders if folder.exists()]
+        """The runs of the variant's finished cells."""
+        rows = (row for row in self.results if row["variant"] == variant)
+        folders = [r["run"] for r in rows if r["status"] == "finished" and r["seed"] is not None]
+        return [finished_run(self.path / folder) for folder in dict.fromkeys(folders)]
+
+    def cell_path(self, folder: str) -> Path:
+        return self.path / CELLS / folder
 
     def stored_cell(self, folder: str) -> CellRecord | None:
-        path = self.path / CELLS / folder
-        try:
-            return read_record(path / CELL_FILE, CellRecord) if path.exists() else None
-        except InputError as error:
-            raise InputError(f"{error}; delete {path} to run that cell again") from None
+        """The cell's last results, which may be outdated. None if it was never tested."""
+        path = self.cell_path(folder) / CELL_FILE
+        with self._advice_on_damage(folder):
+            return read_record(path, CellRecord) if path.exists() else None
+
+    def stored_run(self, folder: str) -> Run | None:
+        path = self.cell_path(folder)
+        with self._advice_on_damage(folder):
+            return open_run(path) if (path / RECORD).exists() else None
 
     def store_cell(self, folder: str, files: Mapping[str, bytes]) -> None:
-        """The cell's folder appears whole or not at all."""
-        path = self.path / CELLS / folder
-        partial = partial_name(self.path / folder)
-        try:
-            for name, content in files.items():
-                if not (partial / name).resolve().is_relative_to(partial.resolve()):
-                    raise InputError(f"a worker sent a file outside its cell: {name}")
-                write_atomically(partial / name, content)
-            path.parent.mkdir(exist_ok=True)
-            partial.rename(path)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+        """A new cell's folder appears whole or not at all. A stored one only takes new results."""
+        path = self.cell_path(folder)
+        if path.exists() and files.keys() == {CELL_FILE}:
+            write_atomically(path / CELL_FILE, files[CELL_FILE])
+        else:
+            self._store_folder(path, files)
         self._failure_note(folder).unlink(missing_ok=True)
 
     def store_failure(self, folder: str, reason: str) -> None:
@@ -123,28 +165,62 @@ class Study:
     def write_results(self) -> None:
         write_csv(self.path / RESULTS, self.results)
 
+    @contextmanager
+    def _advice_on_damage(self, folder: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            path = self.cell_path(folder)
+            raise InputError(f"{error}; delete {path} to run that cell again") from None
+
+    def _store_folder(self, path: Path, files: Mapping[str, bytes]) -> None:
+        partial = partial_name(self.path / path.name)
+        try:
+            for name, content in files.items():
+                if not (partial / name).resolve().is_relative_to(partial.resolve()):
+                    raise InputError(f"a worker sent a file outside its cell: {name}")
+                write_atomically(partial / name, content)
+            path.parent.mkdir(exist_ok=True)
+            partial.rename(path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
     def _failure_note(self, folder: str) -> Path:
-        return self.path / CELLS / f"{folder}.failed"
+        return self.cell_path(f"{folder}.failed")
+
+    def _state(self, entry: Entry) -> tuple[str, str | None, Mapping[Any, dict[str, Any]]]:
+        """The cell's status, what is wrong with it, and its results by their tests' keys."""
+        stored, note = self.stored_cell(entry.folder), self._failure_note(entry.folder)
+        run = self.stored_run(entry.folder)
+        if stored and (not run or stored.describes(run)):
+            by_key = dict(zip((t.key for t in stored.cell.tests), stored.results, strict=False))
+            if by_key.keys() != set(entry.tests):
+                raise InputError(f"{self.cell_path(entry.folder)} does not match {STUDY_FILE}")
+            return "finished", None, by_key
+        if note.exists():
+            return "failed", note.read_text("utf-8"), {}
+        return ("outdated", OUTDATED, {}) if stored else ("pending", None, {})
 
     def _rows(self, entry: Entry) -> Iterator[dict[str, Any]]:
-        stored, note = self.stored_cell(entry.folder), self._failure_note(entry.folder)
-        error = note.read_text("utf-8") if not stored and note.exists() else None
-        results = stored.results if stored else [{}] * len(entry.tests)
-        if len(results) != len(entry.tests):
-            raise InputError(f"{self.path / CELLS / entry.folder} does not match {STUDY_FILE}")
-        for (test, region, anchor), result in zip(entry.tests, results, strict=True):
+        status, error, results = self._state(entry)
+        conditions = self.conditions.get(entry.variant)
+        # A stored study can list one test twice, which must not count as two seeds.
+        for key in dict.fromkeys(entry.tests):
+            (test, region, anchor), result = key, results.get(key, {})
             yield {
                 "variant": entry.variant,
                 "seed": entry.seed,
                 **entry.settings,
                 "run": f"{CELLS}/{entry.folder}",
-                "status": "finished" if stored else "pending" if error is None else "failed",
+                "status": status,
                 "test": test,
                 "region": region,
                 "anchor": anchor,
                 "episodes": self.record.episodes,
                 **{name: result.get(name) for name in (*MEASURES, *COSTS)},
                 "error": error,
+                "env_settings": conditions and conditions.env,
+                "test_settings": conditions and conditions.tests.get(test),
             }
 
 

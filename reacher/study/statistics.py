@@ -1,5 +1,6 @@
 """Statistics over seeds. A seed's success rate is one sample, however many episodes it rests on."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from reacher.study.folder import Study
+from reacher.study.testing import TestKey
 
 MIN_SEEDS = 5
 """With fewer, a bootstrap interval is far too narrow, so none is given."""
@@ -50,19 +52,13 @@ def probability_better(these: Sequence[float], those: Sequence[float]) -> Estima
     return _estimate(share_of_wins, these, those)
 
 
-class TestKey(NamedTuple):
-    name: str
-    region: str
-    anchor: str
-
-
 @dataclass
 class Group:
     """One variant's seeds under one test."""
 
     finished: list[dict[str, Any]] = field(default_factory=list)
-    failed: int = 0
-    pending: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    """How many seeds have each status other than finished."""
 
     def values(self, column: str) -> list[float]:
         return [row[column] for row in self.finished if row[column] is not None]
@@ -76,6 +72,6 @@ def group_results(study: Study) -> dict[str, dict[TestKey, Group]]:
         group = groups.setdefault(row["variant"], {}).setdefault(test, Group())
         if row["status"] == "finished":
             group.finished.append(row)
-        group.failed += row["status"] == "failed"
-        group.pending += row["status"] == "pending"
+        else:
+            group.missing[row["status"]] += 1
     return groups

@@ -1,22 +1,30 @@
 """`sweep`: run the cells that a study's folder still lacks."""
 
+import contextlib
+import queue
+import signal
 import sys
-from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
 from pathlib import Path
 
 from reacher.config import Overrides
-from reacher.config.loading import differences
 from reacher.errors import InputError, Interrupted, describe
 from reacher.evaluation.scoring import OnProgress
 from reacher.files import PathLike
-from reacher.runs import RUNS, STUDY_FILE, finished_run
+from reacher.runs import RUNS, STUDY_FILE
 from reacher.runs.writer import is_vacant, locked
-from reacher.study.executors import dask_executor, local_executor
-from reacher.study.folder import CELLS, Study, StudyRecord, open_study
-from reacher.study.plan import Cell, plan_study
-from reacher.study.worker import Job, run_in_child
+from reacher.study.cell import CELL_FILE
+from reacher.study.executors import Executor, dask_executor, local_executor
+from reacher.study.folder import Study, StudyRecord, open_study
+from reacher.study.plan import Plan, plan_study
+from reacher.study.resuming import unfinished_cells, with_stored_seeds
+from reacher.study.variants import Cell
+from reacher.study.worker import Job, Outcome, files_to_test
 from reacher.threads import thread_budget
+
+CHECK_SECONDS = 1
 
 
 def sweep(
@@ -46,18 +54,16 @@ def sweep(
     elif not is_vacant(path):
         raise InputError(f"{path} exists and is not a study; choose another --out")
 
-    with ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_interrupted_once())
         executor = stack.enter_context(
             dask_executor(scheduler) if scheduler else local_executor(workers)
         )
         stack.enter_context(locked(path))
-        folder = Study(path, StudyRecord.of(plan))
-        missing = [cell for cell in plan.cells if not _is_stored(cell, folder)]
-        folder.write_plan()
-        folder.write_results()
-        threads = 1 if scheduler else max(1, thread_budget(None) // min(workers, len(missing) or 1))
+        folder, cells = _take_up(plan, path)
+        threads = 1 if scheduler else max(1, thread_budget(None) // min(workers, len(cells) or 1))
         try:
-            _run(executor, [Job(cell, threads, sys.argv) for cell in missing], folder, on_progress)
+            _run(executor, [_job(cell, folder, threads) for cell in cells], folder, on_progress)
         except KeyboardInterrupt:
             raise Interrupted(
                 "stopped; finished cells are kept, and the same command goes on"
@@ -68,33 +74,73 @@ def sweep(
         return folder
 
 
-def _is_stored(cell: Cell, study: Study) -> bool:
-    stored = study.stored_cell(cell.folder)
-    if stored is None:
-        return False
-    changes = list(differences(stored.cell.config, cell.config).values())
-    if stored.cell.tests != cell.tests:
-        changes = changes or ["its tests under evaluate have changed"]
-    if changes or stored.cell.yardstick != cell.yardstick:
-        raise InputError(
-            f"{study.path} holds {cell.folder} with other settings ({'; '.join(changes)}); "
-            "choose another --out"
-        )
-    if not cell.yardstick:
-        finished_run(study.path / CELLS / cell.folder)
-    return True
+@contextlib.contextmanager
+def _interrupted_once() -> Iterator[None]:
+    """Only the first Ctrl-C or SIGTERM raises, so that no other cuts the stopping short."""
+    signalled = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        if not signalled.is_set():
+            signalled.set()
+            raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, interrupt))
+        yield
+
+
+def _take_up(plan: Plan, path: Path) -> tuple[Study, list[Cell]]:
+    """Write the plan into its folder. Returns the study, and the cells that need work."""
+    cells = plan.cells
+    if (path / STUDY_FILE).exists():
+        stored = open_study(path)
+        plan = with_stored_seeds(plan, stored)
+        try:
+            cells = unfinished_cells(plan, stored)
+        except InputError:
+            if any(row["status"] == "outdated" for row in stored.results):
+                stored.write_results()  # It still shows what the extended cell scored before.
+            raise
+    study = Study(path, StudyRecord.of(plan))
+    for cell in cells:
+        # Results of another policy or env must not show under the new plan.
+        (study.cell_path(cell.folder) / CELL_FILE).unlink(missing_ok=True)
+    study.write_plan()
+    study.write_results()
+    return study, cells
+
+
+def _job(cell: Cell, study: Study, threads: int) -> Job:
+    trained = study.stored_run(cell.folder)
+    return Job(cell, threads, sys.argv, files_to_test(trained.path) if trained else {})
 
 
 def _run(executor: Executor, jobs: list[Job], study: Study, on_progress: OnProgress | None) -> None:
-    waiting = {executor.submit(run_in_child, job): job.cell.folder for job in jobs}
+    waiting = {executor.submit(job): job.cell.folder for job in jobs}
+    done = queue.SimpleQueue[Future[Outcome]]()
+    for submitted in waiting:
+        submitted.add_done_callback(done.put)
     total = len(study.record.cells)
-    for future in as_completed(waiting):
-        folder = waiting.pop(future)
-        if future.cancelled():
-            study.store_failure(folder, "the scheduler cancelled it")
-        elif error := future.exception():
-            study.store_failure(folder, describe(error))
-        else:
-            study.store_cell(folder, future.result())
+    while waiting:
+        try:
+            future = done.get(timeout=CHECK_SECONDS)
+        except queue.Empty:
+            executor.check()
+            continue
+        executor.check()
+        folder, outcome = waiting.pop(future), _outcome(future)
+        if outcome.files:
+            study.store_cell(folder, outcome.files)
+        if outcome.failure:
+            study.store_failure(folder, outcome.failure)
         if on_progress:
             on_progress(total - len(waiting), total)
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    if future.cancelled():
+        return Outcome({}, "the scheduler cancelled it")
+    error = future.exception()
+    return Outcome({}, describe(error)) if error else future.result()

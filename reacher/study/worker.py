@@ -1,29 +1,21 @@
-"""Runs cells in child processes, which send back the files of the cell's folder.
+"""What a worker thread does with a job, on this machine or on a Dask worker."""
 
-A process each keeps cells apart: they would share torch's random state in the threads of a Dask
-worker, and a crash would take its neighbours with it. A child serves many cells, so it imports
-torch once, and it ends when its parent does.
-"""
-
-import contextlib
-import os
-import pickle
-import queue
 import shutil
-import subprocess
 import sys
-import tempfile
 import threading
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from reacher.errors import ReacherError, describe
-from reacher.study.cell import run_cell
-from reacher.study.plan import Cell
+from reacher.errors import ReacherError
+from reacher.files import write_atomically
+from reacher.runs.folder import CHECKPOINT
+from reacher.study.cell import CELL_FILE, score_cell, train_cell
+from reacher.study.child import Child
+from reacher.study.variants import Cell
 
 Files = dict[str, bytes]
-_idle: "queue.SimpleQueue[subprocess.Popen[bytes]]" = queue.SimpleQueue()
-_children: "set[subprocess.Popen[bytes]]" = set()
 
 
 class Job(NamedTuple):
@@ -31,69 +23,58 @@ class Job(NamedTuple):
     threads: int
     argv: list[str]
     """The sweep's command line, for run.json."""
+    run: Files
+    """The cell's run if it is already trained, so that it only needs testing."""
 
 
-def run_in_child(job: Job) -> Files:
-    try:
-        child = _idle.get_nowait()
-    except queue.Empty:
-        # Its own session keeps Ctrl-C from it, which the parent handles.
-        command, pipe = [sys.executable, "-Pm", __name__], subprocess.PIPE
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
-        _children.add(child)
-    assert child.stdin and child.stdout
-    try:
-        pickle.dump(job, child.stdin)
-        child.stdin.flush()
-        answer = pickle.load(child.stdout)
-    except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-        raise ReacherError(f"its process died with exit code {child.wait()}") from None
-    _idle.put(child)
-    if isinstance(answer, str):
-        raise ReacherError(answer)
-    return answer
+class Outcome(NamedTuple):
+    files: Files
+    """What to add to the cell's folder. After a failed test, that is still the trained run."""
+    failure: str | None = None
 
 
-def stop_children() -> None:
-    while not _idle.empty():
-        _idle.get()
-    while _children:
-        child = _children.pop()
-        assert child.stdin
-        with contextlib.suppress(OSError):
-            child.stdin.close()
-        child.wait()
+def files_to_test(folder: Path) -> Files:
+    """What a test needs of a stored run."""
+    paths = (path for path in folder.glob("[!.]*") if path.name not in (CHECKPOINT, CELL_FILE))
+    return _read(folder, paths)
 
 
-def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What libraries print must not mix with the answers.
-    scratch, jobs = Path(tempfile.mkdtemp(prefix="reacher-")), queue.SimpleQueue[Job]()
+class Workers:
+    """Gives each thread that runs jobs a child process of its own."""
 
-    def listen() -> None:
+    def __init__(self) -> None:
+        self._children: dict[int, Child] = {}
+
+    def run(self, job: Job, abandoned: Callable[[], bool]) -> Outcome:
+        thread = threading.get_ident()
+        if thread not in self._children or self._children[thread].closed:
+            self._children[thread] = Child()
+        child = self._children[thread]
+        folder, files = child.scratch / "cell", {}
         try:
-            while True:
-                jobs.put(pickle.load(sys.stdin.buffer))
-        finally:  # The parent is done, or dead.
-            shutil.rmtree(scratch, ignore_errors=True)
-            os._exit(0)
+            for name, content in job.run.items():
+                write_atomically(folder / name, content)
+            if not job.run and not job.cell.yardstick:
+                child.call(partial(_in_child, train_cell, job, folder), abandoned)
+                files = _read(folder, folder.rglob("[!.]*"))
+            child.call(partial(_in_child, score_cell, job, folder), abandoned)
+            return Outcome(files | _read(folder, [folder / CELL_FILE]))
+        except ReacherError as error:
+            kept = "trained, but its test failed: " if files or job.run else ""
+            return Outcome(files, f"{kept}{error}")
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        job, folder = jobs.get(), scratch / "cell"
-        sys.argv = job.argv
-        answer: Files | str
-        try:
-            run_cell(job.cell, folder, job.threads)
-            paths = (path for path in folder.rglob("[!.]*") if path.is_file())
-            answer = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        except Exception as error:
-            answer = describe(error)
-        shutil.rmtree(folder, ignore_errors=True)
-        with contextlib.suppress(BrokenPipeError):
-            pickle.dump(answer, answers)
-            answers.flush()
+    def close(self) -> None:
+        """Call it once no job is running."""
+        for child in self._children.values():
+            child.close()
 
 
-if __name__ == "__main__":
-    _serve()
+def _in_child(step: Callable[[Cell, Path, int], None], job: Job, folder: Path) -> None:
+    sys.argv = job.argv
+    step(job.cell, folder, job.threads)
+
+
+def _read(folder: Path, paths: Iterable[Path]) -> Files:
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}

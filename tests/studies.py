@@ -1,0 +1,27 @@
+"""What the tests of studies share."""
+
+from pathlib import Path
+
+from support import cli
+
+STUDY = """
+configs: [smoke]
+grid:
+  agent.gamma: [0.8, 0.9]
+set: {train.steps: 1000}
+seeds: 3
+evaluate:
+  regions: [0.3x0.3x0.3, 0.6x1.1x0.6]
+  episodes: 10
+"""
+TINY = "configs: smoke\nseeds: 1\nevaluate: {episodes: 5}"
+
+
+def write(text=STUDY):
+    Path("study.yaml").write_text(text, encoding="utf-8")
+    return "study.yaml"
+
+
+def swept(text, *arguments):
+    """Sweep the study into `out`, and return what was printed."""
+    return cli("sweep", write(text), "--out", "out", *arguments).stdout
