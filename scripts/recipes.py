@@ -1,6 +1,6 @@
 """Measures the shipped recipes through the installed command, and prints Markdown tables.
 
-Usage: recipes.py [reach | table | tasks | cube | kills]...
+Usage: recipes.py [reach | contact | table | tasks | cube | kills]...
 No recipe was tuned on these seeds or test goals. Runs are kept in runs/recipes, and used again.
 """
 
@@ -50,6 +50,14 @@ def reach() -> None:
         ["scripted", "the same", *scores(["scripted"], centred, "hit")],
     ]
     print_table("Reach", ["policy", "test", "mean %", "each seed"], rows, 2)
+
+
+def contact() -> None:
+    rows = [
+        [name, *scores(runs, "--region 0.3x0.3 --episodes 200", "touched_table")]
+        for name, runs in (("reach", trained("reach", SEEDS)), ("scripted", ["scripted"]))
+    ]
+    print_table("Touches the table, on the flat square", ["policy", "mean %", "each seed"], rows)
 
 
 def table() -> None:
@@ -123,5 +131,7 @@ def kills() -> None:
 if __name__ == "__main__":
     Path("runs/recipes").mkdir(parents=True, exist_ok=True)
     with contextlib.chdir("runs/recipes"):
-        for part in chosen({part.__name__: part for part in (reach, table, tasks, cube, kills)}):
+        for part in chosen(
+            {part.__name__: part for part in (reach, contact, table, tasks, cube, kills)}
+        ):
             part()

@@ -319,3 +319,14 @@ def test_config_checks_and_shows_a_users_study():
     assert "did you mean train.steps" in refused("config", "mine.yaml")
     Path("mine.yaml").write_text("seeds: 2\ntrain: {steps: 9}\n")
     assert "did you mean seed?" in refused("config", "mine.yaml")
+
+
+def test_an_anchor_is_never_dropped_for_a_centre():
+    env = reacher.load_config("precise", ["env.anchor=centred"]).env
+    assert (env.anchor, env.centre) == ("centred", None)
+    Path("mine.yaml").write_text("extends: precise\nenv.anchor: rising")
+    assert reacher.load_config("mine.yaml").env.centre is None
+    assert reacher.load_config("mine.yaml", ["env.centre=1,1,1"]).env.centre == (1, 1, 1)
+    Path("both.yaml").write_text("env: {anchor: centred, centre: [1, 1, 1]}")
+    assert "one of them" in refused("train", "both.yaml")
+    assert "one of them" in refused("train", "--set=env.anchor=rising", "--set=env.centre=1,1,1")

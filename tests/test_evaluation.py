@@ -142,6 +142,7 @@ def test_test_time_settings_apply_unless_they_change_inputs_or_outputs(reach_run
         ("eval scripted --episodes 0", "from 1 to"),
         ("eval scripted --episodes 1e9", "1,000,000"),
         ("eval scripted --episodes 1e6 --trajectories t.npz", "trajectories are limited"),
+        ("eval scripted --episodes 1.000", "whole number"),
         ("eval scripted --seed -1", "seed"),
         ("eval scripted --anchor middle", "'rising' or 'centred'"),
         ("eval scripted --centre 1,2", "env.centre"),
@@ -225,7 +226,7 @@ def test_repeating_goals_does_not_narrow_the_interval(gaps):
 
 
 def test_eval_says_how_it_read_the_goals_and_which_are_out_of_reach():
-    Path("goals.csv").write_text("a,b,c,d\n9,300,750,500\n9,1500,750,500\n")
+    Path("goals.csv").write_text("t,b,c,d\n7,300,750,500\n8,,,\n9,1500,750,500\n")
     arguments = ("eval", "scripted", "--goals=goals.csv", "--columns=2,3,4", "--unit=mm")
     result = cli(*arguments, "--offset=1,0,0", "--json")
     [summary] = json.loads(result.stdout)
@@ -233,7 +234,8 @@ def test_eval_says_how_it_read_the_goals_and_which_are_out_of_reach():
     assert (summary["goals"]["low"], summary["goals"]["unit"]) == ([1.3, 0.75, 0.5], "mm")
     for text in (result.stderr, cli(*arguments, "--offset=1,0,0").stdout):
         assert "2 (b), 3 (c), 4 (d)" in text and "x 1.300 to 2.500" in text
-        assert "1 of the 2 goals are out of the arm's reach" in text
+        assert "hold no position: 1" in text
+        assert "Out of the arm's reach: 1 of 2" in text
 
 
 def test_a_mean_is_only_of_different_runs_under_one_test(reach_run):

@@ -348,6 +348,8 @@ def test_the_reward_is_told_from_returns_or_from_statistics(reward):
 )
 def test_a_reward_that_left_no_trace_is_asked_for(monitor):
     explored(monitor(environments(reward="dense", wrap=lambda env: env)))
+    assert "sparse reward" in cli("import", "model.zip").stdout, "no reward has shaped it yet"
+    rewrite("data", lambda data: json.dumps(json.loads(data) | {"_n_updates": 1}))
     assert "--reward dense" in refused("import", "model.zip")
     assert "sparse" in refused("import", "model.zip", "--reward", "shaped")
     assert "dense reward" in cli("import", "model.zip", "--reward", "dense").stdout

@@ -84,6 +84,8 @@ def evaluate(
     if json and goals:
         tell("\n".join(goal_notes(results[0])))
     show(as_json([each.summary() for each in results]) if json else evaluation_grid(results).text())
+    for path, _ in outputs:
+        path.require_as_asked()
 
 
 def table(
@@ -107,7 +109,7 @@ def table(
     from reacher.reports.saving import TABLE_SUFFIXES, as_json, save_table
     from reacher.reports.tables import paper_grid
 
-    path = out and output_path(out, TABLE_SUFFIXES, force)
+    path = output_path(out, TABLE_SUFFIXES, force) if out else None
     runs = [named_or_newest(run) for run in runs] if runs else [named_or_newest(None)]
     with progress("episodes") as on_progress:
         result = reacher.table(
@@ -124,3 +126,5 @@ def table(
         save_table(result, path)
         tell(f"Wrote {path}")
     show(as_json(result.rows) if json else paper_grid(result).text())
+    if path:
+        path.require_as_asked()

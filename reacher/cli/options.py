@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,9 +8,9 @@ from typer import Argument, BadParameter, Option
 
 
 def _whole(text: str) -> int:
-    """Reads `1e4` and `10_000` too."""
+    """Reads `1e4` and `10_000` too, but not `1.000`, which may be a thousand."""
     try:
-        if float(text).is_integer():
+        if float(text).is_integer() and not re.fullmatch(r"\d+\.\d{3}", str(text)):
             return int(float(text))
     except ValueError:
         pass

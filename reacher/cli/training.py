@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import reacher
-from reacher.cli.console import progress, show
+from reacher.cli.console import named_or_newest, progress, show
 from reacher.cli.options import ConfigName, RunFolder, Sets, Threads, out_option, whole_option
 from reacher.errors import ReacherError, command_line
 
@@ -28,6 +28,8 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Train a policy. With no CONFIG: the fast reach recipe."""
+    if parent:
+        named_or_newest(str(parent))
     with progress("steps") as on_progress:
         run = reacher.train(
             config,

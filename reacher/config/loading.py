@@ -77,6 +77,23 @@ def parse_overrides(overrides: Overrides | None, **options: Any) -> dict[str, An
     return dotted(override_pairs(overrides) + given)
 
 
+def layered(*sources: Mapping[str, Any]) -> dict[str, Any]:
+    """Later settings over earlier ones. An anchor replaces an earlier centre, and the reverse."""
+    merged: dict[str, Any] = {}
+    for source in sources:
+        if "env.anchor" in source:
+            merged["env.centre"] = None
+        elif source.get("env.centre") is not None:
+            merged["env.anchor"] = "rising"
+        merged |= source
+    return merged
+
+
+def require_one_placement(settings: Mapping[str, Any]) -> None:
+    if "env.anchor" in settings and settings.get("env.centre") is not None:
+        raise InputError("an anchor and a centre both place the region; give one of them")
+
+
 def read_settings(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     """A config file's dotted settings, over those of the files that it extends."""
     if path.resolve() in (earlier.resolve() for earlier in chain):
@@ -95,7 +112,7 @@ def read_settings(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
         parent = find_document(parents[0], SHIPPED, beside=path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return read_settings(parent, (*chain, path)) | settings
+    return layered(read_settings(parent, (*chain, path)), settings)
 
 
 def _build(settings: Mapping[str, Any], base: Config | None = None) -> Config:
@@ -115,8 +132,8 @@ def load_config(
     """Resolve a shipped config's name, a YAML path or a `Config`, with overrides on top."""
     settings = parse_overrides(overrides, seed=seed)
     if isinstance(config, Config):
-        return _build(settings, config)
-    return _build(read_settings(find_document(config, SHIPPED)) | settings)
+        return _build(layered(settings), config)
+    return _build(layered(read_settings(find_document(config, SHIPPED)), settings))
 
 
 def flatten(config: Config) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from reacher.config import EnvConfig
+from reacher.config.loading import require_one_placement
 from reacher.config.values import validated
 from reacher.errors import InputError, alternatives
 from reacher.sim.task import Task
@@ -21,6 +22,7 @@ def env_config(arguments: Mapping[str, Any]) -> EnvConfig:
         if stock_name in arguments and key in arguments:
             raise InputError(f"{stock_name} is another name for {key}; give one of them")
     settings = {SETTINGS_BY_STOCK_NAME.get(key, key): value for key, value in arguments.items()}
+    require_one_placement({f"env.{key}": value for key, value in settings.items()})
     return validated(EnvConfig, settings)
 
 

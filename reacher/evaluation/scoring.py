@@ -49,7 +49,7 @@ def run_trials(
             trial,
             *run_episodes(trial, subject.controller(trial.task), threads, advance),
             changed_settings(subject.env, trial.task.env),
-            subject.run and subject.run.policy_steps,
+            subject.run.policy_steps if subject.run else None,
         )
         for subject, trial in jobs
     ]
@@ -59,7 +59,7 @@ def as_goals(goals: PathLike | ArrayLike | None, **reading: Any) -> GivenGoals |
     if isinstance(goals, str | os.PathLike):
         file = read_goals(Path(goals), **reading)
         how = {"columns": list(file.columns), "unit": file.unit, "offset": list(file.offset)}
-        return GivenGoals(file.points, {"file": str(goals), **how})
+        return GivenGoals(file.points, {"file": str(goals), **how, "gaps": file.gaps})
     for option, value in reading.items():
         if value is not None:
             raise InputError(f"--{option} says how to read a file; give one as --goals")

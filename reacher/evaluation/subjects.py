@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reacher.config import EnvConfig
-from reacher.config.loading import as_yaml
+from reacher.config.loading import as_yaml, require_one_placement
 from reacher.config.values import validated
 from reacher.errors import InputError
 from reacher.evaluation.episodes import Controller
@@ -84,8 +84,7 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def task_for_test(env: EnvConfig, settings: Mapping[str, Any], trained: bool) -> Task:
     """The task under test-time settings. A new region does not inherit the old one's place."""
-    if "env.anchor" in settings and settings.get("env.centre") is not None:
-        raise InputError("an anchor and a centre both place the region; give one of them")
+    require_one_placement(settings)
     changes: dict[str, Any] = {}
     if "env.region" in settings or "env.anchor" in settings:
         changes = {"anchor": "rising", "centre": None}

@@ -103,8 +103,6 @@ def find_reward(archive: Archive, last_rewards: np.ndarray | None, maybe_scaled:
     Args:
         maybe_scaled: `VecNormalize` was used, so a monitor outside it logged scaled returns.
     """
-    if not archive.steps:
-        return "sparse"
     sums, steps = archive.episodes()
     if last_rewards is not None and last_rewards.size:
         sums, steps, maybe_scaled = last_rewards, np.ones(last_rewards.shape), False
@@ -114,6 +112,8 @@ def find_reward(archive: Archive, last_rewards: np.ndarray | None, maybe_scaled:
             return "sparse"
         if not whole and not maybe_scaled and (sums > -_FARTHEST_GOAL * steps).all():
             return "dense"
+    if not archive.number("_n_updates"):  # No reward has shaped its weights.
+        return "sparse"
     cause = (
         "its returns do not settle it" if sums.size else "no Monitor logged a whole episode of it"
     )

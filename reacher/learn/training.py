@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from reacher.config import Config, Overrides, load_config
-from reacher.config.loading import differences, flatten
+from reacher.config import Config, Overrides, load_config, parse_overrides
+from reacher.config.loading import differences, flatten, require_one_placement
 from reacher.errors import InputError, Interrupted, ReacherError
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.subjects import require_same_interface, task_for_test
@@ -78,7 +78,8 @@ def train(
 
     source = None if parent is None else finished_run(parent)
     resolved = load_config(config or (source.config if source else "reach"), overrides, seed)
-    check_config(resolved)
+    require_one_placement(parse_overrides(overrides))
+    check_new_config(resolved)
     threads = thread_budget(threads)
     if path:
         require_vacant(path)
@@ -93,6 +94,12 @@ def train(
     with locked(path):
         require_vacant(path)
         return _see_through(RunWriter(path, record), resolved, threads, weights, None, on_progress)
+
+
+def check_new_config(config: Config) -> None:
+    if config.env.anchor != "rising":  # Every resolved config.yaml has the default one.
+        require_one_placement(flatten(config))
+    check_config(config)
 
 
 def check_config(config: Config) -> list[Trial]:

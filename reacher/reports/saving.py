@@ -8,6 +8,7 @@ import numpy as np
 
 from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
+from reacher.evaluation.subjects import settings_text
 from reacher.files import Output, replacing, write_atomically, write_csv
 from reacher.reports.tables import paper_grid
 
@@ -28,6 +29,7 @@ def save_trajectories(evaluations: Sequence[Evaluation], path: Output) -> None:
         each.trajectories
         | {name: each.columns[name] for name in ("goal", "steps")}
         | {"region": np.full(each.trial.episodes, each.region)}
+        | {"settings": np.full(each.trial.episodes, settings_text(each.settings))}
         for each in evaluations
     ]
     arrays: Any = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -49,4 +51,5 @@ def save_table(table: PaperTable, path: Output) -> None:
 
 def _flat_row(row: dict[str, Any]) -> dict[str, Any]:
     plain = {key: value for key, value in row.items() if not isinstance(value, dict)}
+    plain["settings"] = settings_text(row["settings"])
     return plain | {f"hit of {name}": hit for name, hit in row["runs"].items()}

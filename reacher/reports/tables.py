@@ -58,11 +58,13 @@ def goal_notes(evaluation: Evaluation) -> list[str]:
         notes.append(
             f"{read['file']}: columns {', '.join(read['columns'])} in {read['unit']}{moved}."
         )
+        if read["gaps"]:
+            notes.append(f"Frames left out because they hold no position: {read['gaps']:,}.")
     count = len(given.points)
-    notes.append(f"{count:,} goals: {Box(given.points.min(axis=0), given.points.max(axis=0))}")
+    notes.append(f"The goals span {Box(given.points.min(axis=0), given.points.max(axis=0))}")
     if far := task.out_of_reach(given.points).sum():
         notes.append(
-            f"{far:,} of the {count:,} goals are out of the arm's reach. The gripper starts at "
+            f"Out of the arm's reach: {far:,} of {count:,}. The gripper starts at "
             f"{np.round(task.start, 3).tolist()} m; see --offset, --unit and --columns."
         )
     if evaluation.sample_size < evaluation.trial.episodes:

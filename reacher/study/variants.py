@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from reacher.config import Config, EnvConfig, load_config
 from reacher.config.documents import SHIPPED, find_document
-from reacher.config.loading import read_settings
+from reacher.config.loading import layered, read_settings
 from reacher.errors import InputError
 from reacher.evaluation.subjects import YARDSTICKS
-from reacher.learn.training import check_config
+from reacher.learn.training import check_new_config
 from reacher.study.schema import StudyFile, Variant
 from reacher.study.testing import NamedSettings, Test, plan_tests
 
@@ -109,8 +109,8 @@ class Expansion:
             if own.config not in self._configs:
                 document = find_document(own.config, SHIPPED, beside=self._path.parent)
                 self._configs[own.config] = read_settings(document)
-            config = load_config(Config(), self._configs[own.config] | self._settings(own))
-            check_config(config)
+            config = load_config(Config(), layered(self._configs[own.config], self._settings(own)))
+            check_new_config(config)
             return self._cell(own, config, own.test_settings)
 
     def _yardstick(self, own: Combination, peer: _Peer | None) -> Cell:
@@ -132,7 +132,7 @@ class Expansion:
     def _settings(self, own: Combination) -> dict[str, Any]:
         if both := own.own_settings.keys() & own.point.keys():
             raise InputError(f"{min(both)} is set by both the variant and the grid")
-        return self._file.set | own.own_settings | own.point | self._forced
+        return layered(self._file.set, own.own_settings | own.point, self._forced)
 
     def _cell(self, own: Combination, config: Config, test_settings: NamedSettings | None) -> Cell:
         evaluate = self._file.evaluate
