@@ -3,8 +3,6 @@ env:
   region: 0.3x0.3x0.3
 agent:
   algorithm: ppo
-  her: false
-  mirror: false
   learning_rate: 2e-3
   batch_size: 200
   rollout_steps: 800

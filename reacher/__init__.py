@@ -27,43 +27,44 @@ if _started_as_the_command() and signal.getsignal(signal.SIGINT) is signal.defau
 
 from typing import TYPE_CHECKING, Any  # noqa: E402
 
-import gymnasium  # noqa: E402
-
-from reacher.errors import InputError, Interrupted, ReacherError  # noqa: E402
+from reacher.errors import InputError, Interrupted, Notice, ReacherError  # noqa: E402
+from reacher.gymnasium_ids import BUILT_IN, register_environment  # noqa: E402
 
 if TYPE_CHECKING:
     from reacher.config import config_yaml, load_config, shipped_configs
-    from reacher.evaluation.paper_table import table
     from reacher.evaluation.scoring import evaluate
-    from reacher.learn.importing import import_model
-    from reacher.learn.training import train
-    from reacher.reports.export import export
-    from reacher.reports.page import report
-    from reacher.reports.video import play
+    from reacher.importing.model import import_model
+    from reacher.paper.table import table
+    from reacher.parts import load_plugin
     from reacher.runs import list_runs, load, open_run
+    from reacher.sharing.export import export
+    from reacher.sharing.play import play
+    from reacher.sharing.report import report
     from reacher.study.folder import open_study
     from reacher.study.plan import plan_study
     from reacher.study.sweeping import sweep
+    from reacher.training.starting import train
 
 _HOMES = {
     "config_yaml": "config",
     "evaluate": "evaluation.scoring",
-    "export": "reports.export",
-    "import_model": "learn.importing",
+    "export": "sharing.export",
+    "import_model": "importing.model",
     "list_runs": "runs",
     "load": "runs",
     "load_config": "config",
+    "load_plugin": "parts",
     "open_run": "runs",
     "open_study": "study.folder",
     "plan_study": "study.plan",
-    "play": "reports.video",
-    "report": "reports.page",
+    "play": "sharing.play",
+    "report": "sharing.report",
     "shipped_configs": "config",
     "sweep": "study.sweeping",
-    "table": "evaluation.paper_table",
-    "train": "learn.training",
+    "table": "paper.table",
+    "train": "training.starting",
 }
-__all__ = ["InputError", "Interrupted", "ReacherError", *_HOMES]
+__all__ = ["InputError", "Interrupted", "Notice", "ReacherError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
@@ -76,11 +77,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-for _task in ("reach", "handover", "push"):
-    gymnasium.register(
-        f"reacher/{_task.title()}-v0",
-        entry_point="reacher.envs:FetchEnv",
-        vector_entry_point="reacher.envs:FetchVectorEnv",
-        max_episode_steps=50,
-        kwargs={"task": _task},
-    )
+for _task, _steps in BUILT_IN.items():
+    register_environment(_task, _steps)

@@ -10,6 +10,7 @@ from reacher.errors import InputError
 
 Point = tuple[float, float, float]
 MAX_WIDTH = 3.0
+MAX_COORDINATE = 5.0
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,11 @@ class Box:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.low + (self.high - self.low) * rng.random(3)
 
-    @property
-    def deepest(self) -> np.ndarray:
-        """Its point that lies farthest into the table, or nearest to it."""
-        return np.clip([*(TABLE.low + TABLE.high)[:2] / 2, 0], self.low, self.high)
+    def depth(self, points: np.ndarray) -> np.ndarray:
+        """How far points are inside a solid on the floor, from its top and sides. Outside: < 0."""
+        depths = np.hstack([self.high - points, (points - self.low)[:, :2]])
+        outside = np.linalg.norm(np.minimum(depths, 0), axis=1)
+        return np.where(outside > 0, -outside, depths.min(axis=1))
 
     def __str__(self) -> str:
         spans = (
@@ -80,15 +82,3 @@ class Box:
             for axis, low, high in zip("xyz", self.low, self.high, strict=True)
         )
         return f"{', '.join(spans)} m"
-
-
-TABLE_TOP = 0.4
-TABLE = Region(0.5, 0.7, TABLE_TOP).above((1.3, 0.75, 0.0))
-
-
-def buried(goals: np.ndarray, tolerance: float, radius: float = 0.0) -> np.ndarray:
-    """Which goals a ball of this radius cannot bring its centre near without entering the table."""
-    # The underside stands on the floor, so only the top and the four sides give access.
-    depths = np.hstack([TABLE.high - goals, (goals - TABLE.low)[:, :2]])
-    outside = np.linalg.norm(np.minimum(depths, 0), axis=1)
-    return radius + np.where(outside > 0, -outside, depths.min(axis=1)) > tolerance

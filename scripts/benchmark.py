@@ -180,7 +180,7 @@ def api() -> None:
 
 
 def _checkpoint_share() -> None:
-    from reacher.learn.session import Session
+    from reacher.training.session import Session
 
     save, spent = Session._save, []
 

@@ -7,8 +7,8 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import reacher
-from reacher.learn.replay import HindsightReplay
-from reacher.learn.vec_env import TrainingEnv, Transition
+from reacher.agents.replay import HindsightReplay
+from reacher.agents.vec_env import TrainingEnv, Transition
 from reacher.policy import build_features
 from reacher.sim.tasks import make_task
 

@@ -15,8 +15,8 @@ import torch
 from support import ROOT, cli, contents, refused, spawn, wait_until
 
 import reacher
-from reacher.learn.session import Session
-from reacher.learn.vec_env import TrainingEnv
+from reacher.training.session import Session
+from reacher.agents.vec_env import TrainingEnv
 from reacher.policy import Policy
 from reacher.runs import writer
 from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
@@ -320,8 +320,8 @@ def test_the_record_counts_gradient_updates(config, settings, updates):
         ("ppo", TrainingEnv, "step_wait", 50),
         ("ppo", torch.optim.Adam, "step", 35),
         ("td3", torch.optim.Adam, "step", 20),
-        ("reach", "reacher.learn.sac_update.SacUpdate", "apply_gradient", 20),
-        ("reach", "reacher.learn.sac_update.SacUpdate", "apply_gradient", 63),  # The last burst.
+        ("reach", "reacher.agents.sac_update.SacUpdate", "apply_gradient", 20),
+        ("reach", "reacher.agents.sac_update.SacUpdate", "apply_gradient", 63),  # The last burst.
     ],
 )
 def test_ctrl_c_ends_an_endless_rollout_or_update(config, owner, method, call, monkeypatch):

@@ -10,8 +10,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 import reacher
-from reacher.learn.replay import Batch
-from reacher.learn.session import Session
+from reacher.agents.replay import Batch
+from reacher.training.session import Session
 
 SIZE = 64
 

@@ -12,8 +12,8 @@ import torch
 from support import cli, contents, read_csv, refused, spawn
 
 import reacher
-from reacher.learn.algorithms import current_policy
-from reacher.learn.session import Session
+from reacher.agents.algorithms import current_policy
+from reacher.training.session import Session
 from reacher.sim.layout import join
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.tasks import make_task

@@ -2,11 +2,15 @@
 
 import signal
 from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import reacher
 from reacher.cli import importing, measuring, showing, training
 from reacher.cli.console import guarded
+from reacher.errors import COMMAND_PREFIX
 
 app = typer.Typer(
     help="Train the Fetch arm to reach goals, and measure how success depends on the goal region.",
@@ -30,6 +34,20 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(guarded(command))
+
+
+@app.callback()
+@guarded
+def load_plugins(
+    plugin: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.py", help="Run this file, which adds your parts. Repeatable."),
+    ] = None,
+) -> None:
+    COMMAND_PREFIX.clear()
+    for path in plugin or ():
+        reacher.load_plugin(path)
+        COMMAND_PREFIX.extend(["--plugin", str(path)])
 
 
 def main() -> None:

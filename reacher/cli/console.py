@@ -5,12 +5,13 @@ import functools
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import typer
 
-from reacher.errors import InputError, ReacherError, describe
+from reacher.errors import InputError, Notice, ReacherError, describe, user_line
 
 LOG_LINE_SECONDS = 10
 
@@ -40,16 +41,36 @@ def _unwrapping_interrupts() -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def _telling_notices() -> Iterator[None]:
+    told, show_warning = set(), warnings.showwarning
+
+    def show_notice(message: Any, category: Any, *where: Any, **options: Any) -> None:
+        if category is not Notice:
+            show_warning(message, category, *where, **options)
+        elif str(message) not in told:
+            told.add(str(message))
+            tell(f"note: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", Notice)
+        warnings.showwarning = show_notice
+        yield
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with _unwrapping_interrupts():
+            with _unwrapping_interrupts(), _telling_notices():
                 command(**arguments)
         except KeyboardInterrupt as stop:
             tell(str(stop) or "stopped")
             raise typer.Exit(130) from None
-        except (ReacherError, OSError, MemoryError, RuntimeError) as error:
+        except Exception as error:
+            expected = isinstance(error, ReacherError | OSError | MemoryError | RuntimeError)
+            if not expected and not user_line(error):
+                raise
             tell(f"error: {describe(error)}")
             # Python flushes stdout once more as it exits, and would complain of the same fault.
             with contextlib.suppress(OSError):

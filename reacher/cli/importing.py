@@ -1,13 +1,12 @@
 """The command import."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import reacher
-from reacher.cli.console import show, tell
+from reacher.cli.console import show
 from reacher.cli.options import RunFolder
 from reacher.cli.training import first_look
 
@@ -34,18 +33,15 @@ def import_model(
     ] = False,
 ) -> None:
     """Turn a stock SB3 SAC, TQC, TD3 or DDPG model into a run."""
-    with warnings.catch_warnings(record=True) as notes:
-        run = reacher.import_model(
-            model,
-            out=out,
-            trust_pickle=trust_pickle,
-            task=task,
-            reward=reward,
-            unnormalised=unnormalised,
-            unmatched_statistics=unmatched_statistics,
-        )
-    for note in notes:
-        tell(f"note: {note.message}")
+    run = reacher.import_model(
+        model,
+        out=out,
+        trust_pickle=trust_pickle,
+        task=task,
+        reward=reward,
+        unnormalised=unnormalised,
+        unmatched_statistics=unmatched_statistics,
+    )
     env = run.config.env
     show(
         f"Imported a {run.config.agent.algorithm} model for {env.task}, with the {env.reward} "

@@ -9,12 +9,17 @@ import reacher
 from reacher.cli.console import named_or_newest, progress, show, tell
 from reacher.cli.options import (
     Anchor,
+    Columns,
     Force,
     Json,
+    Offset,
+    PathFile,
     PolicyName,
+    Rate,
     Sets,
     TestSeed,
     Threads,
+    Unit,
     out_option,
     whole_option,
 )
@@ -34,13 +39,11 @@ def evaluate(
     goals: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV of x, y and z in metres, to score.")
     ] = None,
-    columns: Annotated[
-        str | None, Option(metavar="X,Y,Z", help="The file's columns: names, or numbers from 1.")
-    ] = None,
-    unit: Annotated[str | None, Option(metavar="m|cm|mm", help="The file's unit.")] = None,
-    offset: Annotated[
-        str | None, Option(metavar="X,Y,Z", help="Metres to add to the file's positions.")
-    ] = None,
+    path: PathFile = None,
+    rate: Rate = None,
+    columns: Columns = None,
+    unit: Unit = None,
+    offset: Offset = None,
     episodes: Annotated[int | None, whole_option("For each region. Default: 1000.")] = None,
     seed: TestSeed = 0,
     until_hit: Annotated[bool, Option("--until-hit", help="End episodes at the hit.")] = False,
@@ -58,7 +61,7 @@ def evaluate(
     from reacher.reports.tables import evaluation_grid, goal_notes
 
     asked = ((out, ".csv", save_episodes), (trajectories, ".npz", save_trajectories))
-    outputs = [(output_path(path, [suffix], force), save) for path, suffix, save in asked if path]
+    outputs = [(output_path(name, [suffix], force), save) for name, suffix, save in asked if name]
     run = named_or_newest(run)
     with progress("episodes") as on_progress:
         results = reacher.evaluate(
@@ -67,6 +70,8 @@ def evaluate(
             anchor=anchor,
             centre=centre,
             goals=goals,
+            path=path,
+            rate=rate,
             columns=columns,
             unit=unit,
             offset=offset,
@@ -78,14 +83,14 @@ def evaluate(
             threads=threads,
             on_progress=on_progress,
         )
-    for path, save in outputs:
-        save(results, path)
-        tell(f"Wrote {path}")
-    if json and goals:
+    for output, save in outputs:
+        save(results, output)
+        tell(f"Wrote {output}")
+    if json and (goals or path):
         tell("\n".join(goal_notes(results[0])))
     show(as_json([each.summary() for each in results]) if json else evaluation_grid(results).text())
-    for path, _ in outputs:
-        path.require_as_asked()
+    for output, _ in outputs:
+        output.require_as_asked()
 
 
 def table(

@@ -46,3 +46,16 @@ RunFolder = Annotated[Path | None, out_option("DIR", "Default: a new folder unde
 Threads = Annotated[int | None, whole_option("Default: every core. Results do not depend on it.")]
 Json = Annotated[bool, Option("--json", help="Print a JSON list, and nothing else.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output file.")]
+PathFile = Annotated[
+    Path | None, Option("--path", metavar="FILE", help="A recorded path: one goal that moves.")
+]
+Rate = Annotated[
+    float | None, Option(metavar="HZ", help="The path's rows a second. Default: its t column.")
+]
+Columns = Annotated[
+    str | None, Option(metavar="X,Y,Z", help="The file's columns: names, or numbers from 1.")
+]
+Unit = Annotated[str | None, Option(metavar="m|cm|mm", help="The file's unit.")]
+Offset = Annotated[
+    str | None, Option(metavar="X,Y,Z", help="Metres to add to the file's positions.")
+]

@@ -8,13 +8,18 @@ from typer import Argument, Option
 import reacher
 from reacher.cli.console import named_or_newest, show
 from reacher.cli.options import (
+    Columns,
     ConfigName,
     Force,
     Json,
+    Offset,
+    PathFile,
     PolicyName,
+    Rate,
     RunName,
     Sets,
     TestSeed,
+    Unit,
     out_option,
     whole_option,
 )
@@ -31,7 +36,7 @@ def report(
     force: Force = False,
 ) -> None:
     """Write an HTML report of a run or a study."""
-    from reacher.reports.page import files_folder
+    from reacher.sharing.report_files import files_folder
 
     page = reacher.report(named_or_newest(source), out=out, episodes=episodes, force=force)
     show(f"Wrote {page}, and its figures and tables in {files_folder(page)}\n")
@@ -40,6 +45,11 @@ def report(
 def play(
     run: PolicyName = None,
     region: Annotated[str | None, Option(metavar="R", help="Default: the run's own.")] = None,
+    path: PathFile = None,
+    rate: Rate = None,
+    columns: Columns = None,
+    unit: Unit = None,
+    offset: Offset = None,
     seed: TestSeed = 0,
     episodes: Annotated[int | None, whole_option("Default: 4 in a video.")] = None,
     sets: Sets = None,
@@ -50,6 +60,11 @@ def play(
     video = reacher.play(
         named_or_newest(run),
         region=region,
+        path=path,
+        rate=rate,
+        columns=columns,
+        unit=unit,
+        offset=offset,
         seed=seed,
         episodes=episodes,
         overrides=sets,
@@ -103,14 +118,14 @@ def config(name: ConfigName = None, sets: Sets = None) -> None:
 def _study_file(name: str) -> Path | None:
     """The study that `name` stands for. A shipped config comes before a study of its name."""
     from reacher.config.documents import SHIPPED, STUDIES, locate, read_mapping
-    from reacher.config.loading import KEYS
+    from reacher.config.schema import SECTIONS
     from reacher.config.values import folded_keys
 
     path = locate(name, SHIPPED) or locate(name, STUDIES)
     if path is None or not path.is_file():  # A pipe can be read only once.
         return None
     keys = folded_keys(read_mapping(path)).keys()
-    if not keys or keys & {"extends", *KEYS, *(key.partition(".")[0] for key in KEYS)}:
+    if not keys or {key.partition(".")[0] for key in keys} & {"extends", "seed", *SECTIONS}:
         return None
     from reacher.study.schema import StudyFile  # Slow to import, so only once it is no config.
 

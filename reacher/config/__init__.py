@@ -7,10 +7,9 @@ from reacher.config.loading import (
     parse_overrides,
     shipped_configs,
 )
-from reacher.config.schema import ARM_JOINTS, AgentConfig, Config, EnvConfig, TrainConfig
+from reacher.config.schema import AgentConfig, Config, EnvConfig, TrainConfig
 
 __all__ = [
-    "ARM_JOINTS",
     "AgentConfig",
     "Config",
     "EnvConfig",

@@ -1,11 +1,10 @@
 """From files, `extends` and overrides to a `Config`, and back to YAML."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic.fields import FieldInfo
 
 from reacher.config.documents import (
     SHIPPED,
@@ -14,47 +13,14 @@ from reacher.config.documents import (
     read_mapping,
     shipped_documents,
 )
-from reacher.config.schema import AgentConfig, Config, EnvConfig, TrainConfig
-from reacher.config.values import Settings, validated
-from reacher.errors import InputError, alternatives
+from reacher.config.keys import build, dotted, flatten, notify_of_ignored
+from reacher.config.schema import SECTIONS, Config
+from reacher.config.values import Settings
+from reacher.errors import InputError
 from reacher.files import PathLike
 
 Overrides = Mapping[str, Any] | Iterable[str]
 MAX_EXTENDS = 16
-SECTIONS: dict[str, type[Settings]] = {"env": EnvConfig, "agent": AgentConfig, "train": TrainConfig}
-KEYS: dict[str, FieldInfo] = {"seed": Config.model_fields["seed"]} | {
-    f"{section}.{key}": field
-    for section, model in SECTIONS.items()
-    for key, field in model.model_fields.items()
-}
-
-
-def _leaves(pairs: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for typed, value in pairs:
-        key = prefix + str(typed).strip().lower()
-        if key in SECTIONS and not isinstance(value, Mapping | None):
-            raise InputError(f"{key} is a section; set a key in it, as in {key}.KEY=VALUE")
-        if key in SECTIONS:
-            yield from _leaves((value or {}).items(), f"{key}.")
-        else:
-            yield key, value
-
-
-def _nearest_key(key: str) -> str:
-    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"did you mean {elsewhere[0]}?" if elsewhere else alternatives(key, KEYS)
-
-
-def dotted(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Settings by their dotted keys, whether they were given nested or dotted."""
-    settings: dict[str, Any] = {}
-    for key, value in _leaves(pairs):
-        if key not in KEYS:
-            raise InputError(f"unknown key {key}; {_nearest_key(key)}")
-        if key in settings:
-            raise InputError(f"repeated key {key}; give it once")
-        settings[key] = value
-    return settings
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -115,46 +81,26 @@ def read_settings(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     return layered(read_settings(parent, (*chain, path)), settings)
 
 
-def _build(settings: Mapping[str, Any], base: Config | None = None) -> Config:
-    nested: dict[str, Any] = dict(base or {})
-    for key, value in settings.items():
-        section, _, name = key.rpartition(".")
-        if section:
-            nested[section] = {**dict(nested.get(section, {})), name: value}
-        else:
-            nested[name] = value
-    return validated(Config, nested)
-
-
 def load_config(
     config: Config | PathLike = "reach", overrides: Overrides | None = None, seed: int | None = None
 ) -> Config:
     """Resolve a shipped config's name, a YAML path or a `Config`, with overrides on top."""
     settings = parse_overrides(overrides, seed=seed)
-    if isinstance(config, Config):
-        return _build(layered(settings), config)
-    return _build(layered(read_settings(find_document(config, SHIPPED)), settings))
-
-
-def flatten(config: Config) -> dict[str, Any]:
-    """Every setting as plain data, by its dotted key."""
-    return dotted(config.model_dump(mode="json").items())
-
-
-def setting(config: Config, key: str) -> Any:
-    """One setting as plain data."""
-    section, _, name = key.rpartition(".")
-    group = getattr(config, section) if section else config
-    return group.model_dump(mode="json", include={name})[name]
+    base = config if isinstance(config, Config) else None
+    below = {} if isinstance(config, Config) else read_settings(find_document(config, SHIPPED))
+    settings = layered(below, settings)
+    resolved = build(settings, base)
+    notify_of_ignored(settings, env=resolved.env, agent=resolved.agent)
+    return resolved
 
 
 def differences(before: Config, after: Config) -> dict[str, str]:
     """The keys whose values differ, each with a text that shows both."""
     old, new = flatten(before), flatten(after)
     return {
-        key: f"{key} was {as_yaml(old[key])} and is now {as_yaml(new[key])}"
-        for key in KEYS
-        if old[key] != new[key]
+        key: f"{key} was {as_yaml(old.get(key))} and is now {as_yaml(new.get(key))}"
+        for key in old | new
+        if old.get(key) != new.get(key)
     }
 
 
@@ -166,14 +112,18 @@ def as_yaml(value: Any) -> str:
 def config_yaml(config: Config, explain: bool = False) -> str:
     """The resolved config as YAML. With `explain`, each key's meaning stands above it."""
     lines: list[str] = []
-    for key, value in flatten(config).items():
-        section, _, name = key.rpartition(".")
-        if section and f"{section}:" not in lines:
-            lines.append(f"{section}:")
-        indent = "  " if section else ""
-        if explain:
-            lines.append(f"{indent}# {KEYS[key].description}")
-        lines.append(f"{indent}{name}: {as_yaml(value)}")
+
+    def add(group: Settings, indent: str) -> None:
+        for name, value in group.model_dump(mode="json").items():
+            if not indent and name in SECTIONS:
+                lines.append(f"{name}:")
+                add(getattr(group, name), "  ")
+                continue
+            if explain and (meaning := type(group).model_fields[name].description):
+                lines.append(f"{indent}# {' '.join(meaning.split())}")
+            lines.append(f"{indent}{name}: {as_yaml(value)}")
+
+    add(config, "")
     return "\n".join(lines) + "\n"
 
 

@@ -122,7 +122,9 @@ def folded_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
 class Settings(BaseModel):
     """An immutable group of settings, whose keys may be in any letter case."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from reacher.config import EnvConfig
+from reacher.config.keys import build_section, dotted, notify_of_ignored
 from reacher.config.loading import require_one_placement
-from reacher.config.values import validated
 from reacher.errors import InputError, alternatives
-from reacher.sim.task import Task
+from reacher.sim.task import Episode, Task
 
 SETTINGS_BY_STOCK_NAME = {"distance_threshold": "tolerance", "reward_type": "reward"}
 
@@ -21,9 +21,12 @@ def env_config(arguments: Mapping[str, Any]) -> EnvConfig:
     for stock_name, key in SETTINGS_BY_STOCK_NAME.items():
         if stock_name in arguments and key in arguments:
             raise InputError(f"{stock_name} is another name for {key}; give one of them")
-    settings = {SETTINGS_BY_STOCK_NAME.get(key, key): value for key, value in arguments.items()}
-    require_one_placement({f"env.{key}": value for key, value in settings.items()})
-    return validated(EnvConfig, settings)
+    pairs = ((SETTINGS_BY_STOCK_NAME.get(key, key), value) for key, value in arguments.items())
+    settings = dotted((f"env.{key}", value) for key, value in pairs)
+    require_one_placement(settings)
+    env = build_section("env", settings)
+    notify_of_ignored(settings, env=env)
+    return env
 
 
 def whole(name: str, value: Any, most: int) -> int:
@@ -45,7 +48,7 @@ def points(name: str, given: Any, *shapes: tuple[int, ...]) -> np.ndarray:
 
 def placements(options: Mapping[str, Any] | None, task: Task, count: int) -> dict[str, np.ndarray]:
     """The fields of an episode that reset options fix, with a row for each of `count` episodes."""
-    sizes = {"goal": 3, "object": 2} if task.has_object else {"goal": 3}
+    sizes = {"goal": task.goal_size, **task.placements}
     placed = {}
     for name, given in (options or {}).items():
         if name not in sizes:
@@ -54,6 +57,13 @@ def placements(options: Mapping[str, Any] | None, task: Task, count: int) -> dic
         rows = points(f"reset option {name}", given, (sizes[name],), each)
         placed[name] = np.broadcast_to(rows, each).copy()
     return placed
+
+
+def place(episode: Episode, name: str, point: np.ndarray) -> None:
+    if name == "goal":
+        episode.aim(point)
+    else:
+        episode.placed[name] = point
 
 
 def shaped(actions: Any, shape: tuple[int, ...] | None) -> np.ndarray:

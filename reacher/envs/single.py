@@ -6,14 +6,14 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import EzPickle
 
-from reacher.envs.arguments import env_config, placements, shaped
+from reacher.envs.arguments import env_config, place, placements, shaped
 from reacher.envs.display import Display, checked_mode
 from reacher.envs.stock import NOT_STARTED, StockFetch, task_spaces
 from reacher.errors import InputError
 from reacher.sim.layout import Observation
 from reacher.sim.scene import HEIGHT, WIDTH
 from reacher.sim.simulator import Simulator
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 
 
 class FetchEnv(StockFetch, EzPickle):
@@ -45,20 +45,23 @@ class FetchEnv(StockFetch, EzPickle):
         super().reset(seed=seed)
         episode = self.draw_episode()
         for name, [point] in placed.items():
-            setattr(episode, name, point)
+            place(episode, name, point)
         rows = self.simulator.reset([episode])
-        self._goal, self._started = episode.goal.copy(), True
+        self._goal, self._started = self.simulator.goals[0].copy(), True
         return self._show(rows[0]), {}
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._started:
             raise ResetNeeded(NOT_STARTED)
         simulator = self.simulator
-        simulator.goals[0] = self._goal
-        observation = self._show(simulator.step(shaped(action, self.action_space.shape)[None])[0])
-        distance = simulator.distance().item()
-        info = {"is_success": float(self.task.succeeds(distance))}
-        return observation, float(self.task.reward(distance)), False, False, info
+        simulator.set_goals(self._goal)
+        rows = simulator.step(shaped(action, self.action_space.shape)[None])
+        if simulator.paths is not None:
+            self._goal = simulator.goals[0].copy()
+        info = {"is_success": float(self.task.met(simulator)[0])}
+        for name, values in simulator.facts.items():
+            info[name] = float(values[0])
+        return self._show(rows[0]), float(simulator.reward()[0]), False, False, info
 
     def _show(self, row: np.ndarray) -> Observation:
         self._observed[:] = row
@@ -69,7 +72,7 @@ class FetchEnv(StockFetch, EzPickle):
     def render(self) -> Any:
         if self.render_mode is None:
             raise InputError("pass render_mode to gymnasium.make before calling render")
-        self.simulator.goals[0] = self._goal
+        self.simulator.set_goals(self._goal)
         human = self.render_mode == "human"
         return (self._display.window() if human else self._display.camera()).render()
 

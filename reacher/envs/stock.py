@@ -9,9 +9,11 @@ from gymnasium import spaces
 from reacher.envs.arguments import SETTINGS_BY_STOCK_NAME, env_config, points
 from reacher.envs.display import Display
 from reacher.envs.fixed import Fixed, FixedMethod, fixed_attributes, fixed_method
+from reacher.errors import InputError
+from reacher.sim.facts import Facts
 from reacher.sim.layout import Observation
-from reacher.sim.model import SUBSTEPS
-from reacher.sim.task import STEP_SECONDS, STOCK_WIDTH, Episode, Task, goal_distance
+from reacher.sim.task import STEP_SECONDS, Episode, Task
+from reacher.tasks.tabletop import STOCK_WIDTH
 
 NOT_STARTED = "call reset before step; a copied or unpickled environment starts afresh too"
 
@@ -38,7 +40,8 @@ class Outcomes:
 
     @fixed_method(_REWARD)
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any = None) -> Any:
-        return self.task.reward(goal_distance(np.asarray(achieved_goal), np.asarray(desired_goal)))
+        """`info` is that of `step`, or a sequence of them. It holds the facts that costs need."""
+        return self._judge(self.task.reward, achieved_goal, desired_goal, info)
 
     @fixed_method(_END)
     def compute_terminated(self, achieved_goal: Any, desired_goal: Any, info: Any = None) -> Any:
@@ -51,8 +54,30 @@ class Outcomes:
 
     @fixed_method(_REWARD)
     def _is_success(self, achieved_goal: Any, desired_goal: Any) -> Any:
-        distance = goal_distance(np.asarray(achieved_goal), np.asarray(desired_goal))
-        return self.task.succeeds(distance).astype(np.float32)
+        return self._judge(self.task.success, achieved_goal, desired_goal, {}).astype(np.float32)
+
+    def _judge(self, outcome: Any, achieved: Any, goal: Any, info: Any) -> Any:
+        achieved, goal = np.broadcast_arrays(achieved, goal)
+        batch_shape, size = achieved.shape[:-1], achieved.shape[-1]
+        facts = _FactsOfInfos(info, int(np.prod(batch_shape)))
+        values = outcome(achieved.reshape(-1, size), goal.reshape(-1, size), facts)
+        return values.reshape(batch_shape)[()]
+
+
+class _FactsOfInfos(Facts):
+    def __init__(self, info: Any, count: int) -> None:
+        self._info, self._count = info, count
+
+    def __missing__(self, name: str) -> np.ndarray:
+        info = self._info
+        try:
+            values = info[name] if isinstance(info, dict) else [each[name] for each in info]
+            return np.broadcast_to(np.ravel(values), self._count)
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f"the reward depends on {name}, so pass the info of each step; "
+                "give SB3's HerReplayBuffer copy_info_dict=True"
+            ) from None
 
 
 def _never(positions: Any) -> Any:
@@ -86,8 +111,8 @@ def _of_stock_goals(value: float) -> Fixed:
 
 
 def _object_range(env: "StockFetch") -> float | None:
-    region = env.task.env.object_region
-    return region.x / 2 if region.x == region.y else None
+    region = getattr(env.task.env, "object_region", None)
+    return None if region and region.x != region.y else (region.x if region else STOCK_WIDTH) / 2
 
 
 def _start(env: "StockFetch") -> np.ndarray:
@@ -110,10 +135,10 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
     height_offset = Fixed(_GOALS, lambda env: env.task.flat_height if env.has_object else None)
     initial_gripper_xpos = Fixed(_GOALS, _start)
     obj_range = Fixed(_OBJECT, _object_range)
-    gripper_extra_height = Fixed(_START, lambda env: env.task.start_lift)
-    has_object = Fixed(_TASK, lambda env: env.task.has_object)
-    block_gripper = Fixed(_TASK, lambda env: env.task.fingers_blocked)
-    n_substeps = Fixed(_RATE, lambda env: SUBSTEPS)
+    gripper_extra_height = Fixed(_START, lambda env: env.task.stance.lift)
+    has_object = Fixed(_TASK, lambda env: "object" in env.task.placements)
+    block_gripper = Fixed(_TASK, lambda env: not env.task.moves_fingers)
+    n_substeps = Fixed(_RATE, lambda env: env.task.substeps)
     dt = Fixed(_RATE, lambda env: STEP_SECONDS)
     width = Fixed(_FRAME, lambda env: env._display.width)
     height = Fixed(_FRAME, lambda env: env._display.height)
@@ -149,7 +174,7 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
     def __init__(self, task: Task, display: Display, observed: np.ndarray) -> None:
         """`observed` is the row in which the owner keeps the last flat observation."""
         self.task, self._display, self._observed = task, display, observed
-        self._goal = np.zeros(3)
+        self._goal = np.zeros(task.goal_size)
 
     @property
     def goal(self) -> np.ndarray:
@@ -158,7 +183,7 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
 
     @goal.setter
     def goal(self, position: Any) -> None:
-        self._goal = points("goal", position, (3,))
+        self._goal = points("goal", position, self._goal.shape)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         # Otherwise a wrapper would keep the value of an attribute that cannot be read here.
@@ -167,7 +192,7 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
     def draw_episode(self) -> Episode:
         episode = self.task.draw(self.np_random)
         if getattr(self._sample_goal, "__func__", None) is not StockFetch._sample_goal:
-            episode.goal = points("a goal from _sample_goal", self._sample_goal(), (3,))
+            episode.aim(points("a goal from _sample_goal", self._sample_goal(), self._goal.shape))
         return episode
 
     def _sample_goal(self) -> np.ndarray:

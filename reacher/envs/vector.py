@@ -11,7 +11,14 @@ from gymnasium.utils import EzPickle, seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from reacher.envs.arguments import SETTINGS_BY_STOCK_NAME, env_config, placements, shaped, whole
+from reacher.envs.arguments import (
+    SETTINGS_BY_STOCK_NAME,
+    env_config,
+    place,
+    placements,
+    shaped,
+    whole,
+)
 from reacher.envs.display import Display, checked_mode
 from reacher.envs.fixed import Fixed, fixed_attributes
 from reacher.envs.stock import NOT_STARTED, Outcomes, StockFetch, task_spaces
@@ -19,7 +26,7 @@ from reacher.errors import InputError
 from reacher.sim.layout import Observation
 from reacher.sim.scene import HEIGHT, WIDTH
 from reacher.sim.simulator import Simulator
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 from reacher.threads import thread_budget
 
 MAX_ENVS = 65_536
@@ -64,7 +71,7 @@ class FetchVectorEnv(Outcomes, VectorEnv, EzPickle):
         for member in self._members:
             member.observation_space, member.action_space = single
             member.render_mode = render_mode
-        self._share_goals(np.zeros((count, 3)))
+        self._share_goals(np.zeros((count, task.goal_size)))
         self._elapsed_steps: int | None = None
         self._ended = False
 
@@ -104,7 +111,7 @@ class FetchVectorEnv(Outcomes, VectorEnv, EzPickle):
         episodes = [member.draw_episode() for member in self._members]
         for name, rows in placed.items():
             for episode, point in zip(episodes, rows, strict=True):
-                setattr(episode, name, point)
+                place(episode, name, point)
         self._observed[:] = rows = self.simulator.reset(episodes)
         self._share_goals(self.simulator.goals)
         self._elapsed_steps, self._ended = 0, False
@@ -116,17 +123,17 @@ class FetchVectorEnv(Outcomes, VectorEnv, EzPickle):
         terminated = np.zeros(self.num_envs, bool)
         if self._ended:
             return self.reset()[0], np.zeros(self.num_envs), terminated, terminated.copy(), {}
-        self.simulator.goals[:] = self._goals
+        self.simulator.set_goals(self._goals)
         self._observed[:] = rows = self.simulator.step(shaped(actions, self.action_space.shape))
         self._elapsed_steps += 1
         self._ended = NO_LIMIT != self._max_episode_steps <= self._elapsed_steps
-        distance = self.simulator.distance()
-        info = {
-            "is_success": self.task.succeeds(distance).astype(float),
-            "_is_success": ~terminated,
-        }
+        simulator, info = self.simulator, {}
+        if simulator.paths is not None:
+            self._goals[:] = simulator.goals
+        for name, values in {"is_success": self.task.met(simulator), **simulator.facts}.items():
+            info[name], info[f"_{name}"] = values.astype(float), ~terminated
         truncated = ~terminated if self._ended else terminated.copy()
-        return self.task.layout.split(rows), self.task.reward(distance), terminated, truncated, info
+        return self.task.layout.split(rows), simulator.reward(), terminated, truncated, info
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each environment's attribute of this name, or its result if it is a method."""
@@ -168,7 +175,7 @@ class FetchVectorEnv(Outcomes, VectorEnv, EzPickle):
                 self._share_goals([member.goal for member in self._members])
 
     def render(self) -> tuple[Any, ...]:
-        self.simulator.goals[:] = self._goals
+        self.simulator.set_goals(self._goals)
         return tuple(self._display.camera().render(index) for index in range(self.num_envs))
 
     def close_extras(self, **_: Any) -> None:

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reacher.errors import InputError
-from reacher.sim.layout import Observation
+from reacher.evaluation.players import Player
+from reacher.sim.metric import Meter, Score
 from reacher.sim.streams import Stream
-from reacher.sim.task import STEP_SECONDS, Episode, Task, length
+from reacher.sim.task import Episode, Task
 from reacher.threads import blas_threads
 
 if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
 
-Controller = Callable[[Observation], np.ndarray]
-"""Takes a batch of observations under the stock keys; returns a row of actions for each."""
 Columns = dict[str, np.ndarray]
 
 MAX_EPISODES = 1_000_000
 BATCH = 512
+BATCH_STEPS = 512_000
+"""Long episodes come in smaller batches, since a path is stored for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,15 @@ class GivenGoals:
     points: np.ndarray
     source: dict[str, Any]
     """How they were read, if from a file."""
+    moving: bool = False
+    """Whether they are one goal's path: a row for the start, and one for each step."""
+
+    def for_episode(self, number: int) -> np.ndarray:
+        return self.points if self.moving else self.points[number % len(self.points)]
 
     def summary(self) -> dict[str, Any]:
         extent = {"low": self.points.min(axis=0).tolist(), "high": self.points.max(axis=0).tolist()}
-        return {"count": len(self.points), **extent, **self.source}
+        return {"count": len(self.points), "moving": self.moving, **extent, **self.source}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,96 +60,90 @@ class Trial:
         episodes = self.stream.episodes(self.task, first, min(count, self.episodes - first))
         if self.goals is not None:
             for number, episode in enumerate(episodes, first):
-                episode.goal = self.goals.points[number % len(self.goals.points)]
+                episode.aim(self.goals.for_episode(number))
         return episodes
 
 
 def play_out(
-    simulator: "Simulator", controller: Controller, episodes: list[Episode], until_hit: bool = False
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields at the start and after each step: the actions, and the simulations that took them."""
-    task = simulator.task
-    rows, active = simulator.reset(episodes), np.arange(len(episodes))
+    world: "Simulator", player: Player, episodes: list[Episode], until_hit: bool = False
+) -> Iterator[tuple[Score, np.ndarray, np.ndarray]]:
+    """Yields at the start and after each step: the score, the actions, and who took them."""
+    task, rows, active = world.task, world.reset(episodes), np.arange(len(episodes))
+    act, score = player(world), Score(world)
     actions = np.zeros((len(episodes), task.action_size), np.float32)
-    yield actions, active[:0]
+    yield score, actions, active[:0]
     for _ in range(task.env.episode_steps):
-        chosen = np.asarray(controller(task.layout.split(rows[active])))
+        chosen = np.asarray(act(rows, active))
         if chosen.shape != (len(active), task.action_size):
             expected = (len(active), task.action_size)
             raise InputError(f"the policy must return shape {expected}, not {chosen.shape}")
         actions[active] = chosen
-        rows = simulator.step(actions, active)
-        yield actions, active
+        rows = world.step(actions, active)
+        score.update()
+        yield score, actions, active
         if until_hit:
-            active = active[~simulator.met()[active]]
+            active = active[~score.held[active]]
             if not len(active):
                 return
 
 
 def _run_batch(
-    trial: Trial, simulator: "Simulator", controller: Controller, episodes: list[Episode]
+    trial: Trial,
+    world: "Simulator",
+    player: Player,
+    episodes: list[Episode],
+    each_step: Callable[[], None],
 ) -> tuple[Columns, Columns]:
-    task, readings = trial.task, simulator.robot.readings
-    steps = play_out(simulator, controller, episodes, trial.until_hit)
-    next(steps)
-    met_at_start = simulator.met()
-    start, last = readings["gripper"].copy(), readings["gripper"].copy()
-    taken, first_hit = np.zeros((2, len(episodes)), np.int16)
-    path, longest_move = np.zeros((2, len(episodes)))
-    touched = np.zeros(len(episodes), bool)
-    tracks = _Tracks(simulator) if trial.keep_trajectories else None
-    for step, (actions, active) in enumerate(steps, 1):
-        taken[active] = step
-        first_hit[simulator.met() & (first_hit == 0)] = step
-        move = length(readings["gripper"] - last)
-        last[:] = readings["gripper"]
-        path += move
-        np.maximum(longest_move, move, out=longest_move)
-        touched |= simulator.robot.touched_table()
+    steps = play_out(world, player, episodes, trial.until_hit)
+    score, *_ = next(steps)
+    meter, taken = Meter(world), np.zeros(len(episodes), np.int32)
+    tracks = _Tracks(world) if trial.keep_trajectories else None
+    for _, actions, active in steps:
+        each_step()
+        taken[active] = world.steps
+        meter.update(active)
         if tracks:
-            tracks.record(step, actions, active)
-    columns: Columns = {
-        "goal": simulator.goals,
+            tracks.record(actions, active)
+    own: Columns = {
+        "goal": world.goals,
         "steps": taken,
-        "steps_to_hit": first_hit,
-        "held": simulator.met(),
-        "final_error": simulator.distance().astype(np.float32),
-        "buried": task.buried(simulator.goals),
-        "out_of_reach": task.out_of_reach(simulator.goals),
-        "met_at_start": met_at_start,
-        "path_length": path.astype(np.float32),
-        "straight_line": length(last - start).astype(np.float32),
-        "peak_speed": (longest_move / STEP_SECONDS).astype(np.float32),
-        "touched_table": touched,
+        "steps_to_hit": score.first_hit,
+        "held": score.held,
     }
-    return columns, tracks.arrays if tracks else {}
+    return own | meter.columns(own), tracks.arrays if tracks else {}
 
 
 class _Tracks:
-    """Every step's true positions, joint angles and actions. NaN after an episode's end."""
+    """Every step's true readings and actions. NaN after an episode's end."""
 
-    def __init__(self, simulator: "Simulator") -> None:
-        readings, task = simulator.robot.readings, simulator.task
-        names = ("gripper", "object", "joint_angles", "fingers")
-        self._live = {name: readings[name] for name in names if name in readings}
-        count, steps = len(simulator.goals), task.env.episode_steps
-        self.arrays = {"actions": np.full((count, steps, task.action_size), np.nan, np.float32)}
-        for name, values in self._live.items():
-            self.arrays[name] = np.full((count, steps + 1, values.shape[1]), np.nan, np.float32)
-            self.arrays[name][:, 0] = values
+    def __init__(self, world: "Simulator") -> None:
+        self._world, task = world, world.task
+        self._reads = {reading.name: reading.read for reading in task.tracked}
+        if world.paths is not None:
+            self._reads["path"] = lambda world: world.goals
+        shape = (world.count, task.env.episode_steps)
+        self.arrays = {"actions": np.full((*shape, task.action_size), np.nan, np.float32)}
+        for name, read in self._reads.items():
+            first = read(world)
+            self.arrays[name] = np.full(
+                (shape[0], shape[1] + 1, first.shape[1]), np.nan, np.float32
+            )
+            self.arrays[name][:, 0] = first
 
-    def record(self, step: int, actions: np.ndarray, active: np.ndarray) -> None:
+    def record(self, actions: np.ndarray, active: np.ndarray) -> None:
+        step = self._world.steps
         self.arrays["actions"][active, step - 1] = actions[active]
-        for name, values in self._live.items():
-            self.arrays[name][active, step] = values[active]
+        for name, read in self._reads.items():
+            self.arrays[name][active, step] = read(self._world)[active]
 
 
 def run_episodes(
     trial: Trial,
-    controller: Controller,
+    player: Player,
     threads: int = 1,
     on_progress: Callable[[int], None] | None = None,
     batch: int = BATCH,
+    each_step: Callable[[], None] = lambda: None,
 ) -> tuple[Columns, Columns]:
     """A row for each episode, and the trajectories if the trial keeps them.
 
@@ -152,13 +152,13 @@ def run_episodes(
     from reacher.sim.simulator import Simulator
 
     results: tuple[Columns, Columns] = ({}, {})
-    simulator = None
+    simulator, batch = None, min(batch, BATCH_STEPS // trial.task.env.episode_steps)
     with blas_threads():
         for first in range(0, trial.episodes, batch):
             episodes = trial.draw(first, batch)
             if simulator is None or len(episodes) < batch:
-                simulator = Simulator(trial.task, len(episodes), threads, sense_table=True)
-            parts = _run_batch(trial, simulator, controller, episodes)
+                simulator = Simulator(trial.task, len(episodes), threads, measured=True)
+            parts = _run_batch(trial, simulator, player, episodes, each_step)
             for whole, part in zip(results, parts, strict=True):
                 for name, values in part.items():
                     if not first:

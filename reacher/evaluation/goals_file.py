@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from reacher.evaluation.column_names import AXES, UNITS_PER_METRE
 from reacher.evaluation.position_columns import Triple, guess_columns, named_columns, parse_columns
 from reacher.evaluation.position_unit import parse_unit, settle_unit
 from reacher.evaluation.text_table import Row, Table, find_table, number
+from reacher.region import MAX_COORDINATE
 
-MAX_COORDINATE = 5.0
 _CLOCKS = {"t", "time", "timestamp", "stamp", "frame"}
 _UNTRACKED = {"", "nan", "null"}
 _SUMMARIES = {
@@ -39,6 +40,10 @@ class GoalsFile:
     offset: tuple[float, ...]
     gaps: int = 0
     """Frames of a recording that were left out because they hold no position."""
+
+    def source(self, path: Path) -> dict[str, Any]:
+        how = {"columns": list(self.columns), "unit": self.unit, "offset": list(self.offset)}
+        return {"file": str(path), **how, "gaps": self.gaps}
 
 
 def _parse_offset(offset: str | Sequence[float]) -> tuple[float, ...]:
@@ -158,6 +163,13 @@ def read_goals(
         unit: "m", "cm" or "mm". None: what the file says, or else metres.
         offset: In metres, added after the unit is converted.
     """
+    return read_positions(path, columns, unit, offset)[0]
+
+
+def read_positions(
+    path: Path, columns: Any, unit: str | None, offset: Any
+) -> tuple[GoalsFile, Table, np.ndarray]:
+    """As `read_goals`, with the table and the line that each goal stands on."""
     names = None if columns is None else parse_columns(columns)
     unit = None if unit is None else parse_unit(unit)
     shift = (0.0, 0.0, 0.0) if offset is None else _parse_offset(offset)
@@ -180,4 +192,4 @@ def read_goals(
     points = values / UNITS_PER_METRE[unit] + shift
     goals = GoalsFile(points, tuple(map(str, chosen)), unit, shift, gaps)
     _refuse_far_goals(table, goals, values, lines)
-    return goals
+    return goals, table, lines

@@ -10,6 +10,7 @@ import numpy as np
 
 from reacher.evaluation.episodes import Columns, Trial
 from reacher.evaluation.subjects import settings_text
+from reacher.sim.metric import Metric
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 
@@ -26,6 +27,12 @@ def _median(values: np.ndarray) -> float | None:
     return round(float(np.median(values)), 6) if len(values) else None
 
 
+def _cell(value: Any) -> Any:
+    if value.dtype == bool:
+        return int(value)
+    return value if value == value else None
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """One policy's results in one region."""
@@ -39,12 +46,22 @@ class Evaluation:
     settings: dict[str, Any] = field(default_factory=dict)
     """The test-time settings that differ from those of training."""
     training_steps: int | None = None
+    demonstrations: int = 0
+    """The scripted episodes that the policy's training began with."""
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that have a summary."""
+        measured = (m for m in self.trial.task.all_metrics if m.name in self.columns)
+        return [metric for metric in measured if metric.over_episodes]
 
     @cached_property
     def sample_size(self) -> float:
         """The independent samples that intervals rest on. A goal that is repeated is still one."""
         if self.trial.goals is None:
             return self.trial.episodes
+        if self.trial.goals.moving:
+            return 1
         repeats = np.unique(self.trial.goals.points, axis=0, return_counts=True)[1]
         return float(repeats.sum() ** 2 / np.square(repeats).sum())  # Kish's effective size.
 
@@ -53,7 +70,9 @@ class Evaluation:
 
     @property
     def region(self) -> str:
-        return self.trial.task.region_name if self.trial.goals is None else "goals"
+        if self.trial.goals is None:
+            return self.trial.task.region_name
+        return "path" if self.trial.goals.moving else "goals"
 
     @property
     def hits(self) -> np.ndarray:
@@ -69,14 +88,23 @@ class Evaluation:
         """The share within tolerance after the last step. None if episodes stop at the hit."""
         return None if self.trial.until_hit else float(self.columns["held"].mean())
 
+    def measures(self) -> dict[str, float | None]:
+        """Every figure of the summary."""
+        return {
+            "hit": self.hit,
+            "held": self.held,
+            "steps_to_hit": _median(self.columns["steps_to_hit"][self.hits]),
+            **{metric.name: metric.summarise(self.columns[metric.name]) for metric in self.metrics},
+        }
+
     def summary(self) -> dict[str, Any]:
         """What `reacher eval --json` prints for this region."""
-        trial, columns = self.trial, self.columns
+        trial = self.trial
         box = trial.task.box if trial.goals is None else None
-        moved = columns["straight_line"] > 0
         return {
             "policy": self.policy,
             "training_steps": self.training_steps,
+            "demonstrations": self.demonstrations,
             "task": trial.task.env.task,
             "region": self.region,
             "anchor": box and trial.task.placement,
@@ -91,14 +119,7 @@ class Evaluation:
             "hit_interval": self._interval(self.hit),
             "held": self.held,
             "held_interval": None if self.held is None else self._interval(self.held),
-            "final_error": _median(columns["final_error"]),
-            "steps_to_hit": _median(columns["steps_to_hit"][self.hits]),
-            "buried": float(columns["buried"].mean()),
-            "out_of_reach": float(columns["out_of_reach"].mean()),
-            "met_at_start": float(columns["met_at_start"].mean()),
-            "path_ratio": _median(columns["path_length"][moved] / columns["straight_line"][moved]),
-            "peak_speed": round(float(columns["peak_speed"].max()), 6),
-            "touched_table": float(columns["touched_table"].mean()),
+            **self.measures(),
         }
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -110,10 +131,11 @@ class Evaluation:
             yield {
                 "region": region,
                 "episode": episode,
-                **dict(zip("xyz", goal.tolist(), strict=True)),
+                **dict(zip((*"xyz", "heading"), goal.tolist(), strict=False)),
                 "hit": int(steps_to_hit > 0),
                 "held": None if self.trial.until_hit else int(held),
                 "steps_to_hit": int(steps_to_hit) or None,
-                **{name: int(v) if v.dtype == bool else v for name, v in row.items()},
+                **{name: _cell(value) for name, value in row.items()},
                 "settings": settings,
+                "demonstrations": self.demonstrations,
             }

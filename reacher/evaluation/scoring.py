@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
 from reacher.evaluation.episodes import GivenGoals, Trial, run_episodes
-from reacher.evaluation.goals_file import MAX_COORDINATE, read_goals
 from reacher.evaluation.results import Evaluation
 from reacher.evaluation.subjects import (
     PLACEMENT_KEYS,
@@ -21,8 +20,9 @@ from reacher.evaluation.subjects import (
     changed_settings,
 )
 from reacher.files import PathLike
-from reacher.region import Region
+from reacher.region import MAX_COORDINATE, Region
 from reacher.sim.streams import Purpose, Stream
+from reacher.sim.task import Task
 from reacher.threads import thread_budget
 
 DEFAULT_EPISODES = 1000
@@ -47,28 +47,65 @@ def run_trials(
         Evaluation(
             subject.name,
             trial,
-            *run_episodes(trial, subject.controller(trial.task), threads, advance),
+            *run_episodes(trial, subject.player, threads, advance),
             changed_settings(subject.env, trial.task.env),
             subject.run.policy_steps if subject.run else None,
+            subject.run.record.demonstrations if subject.run else 0,
         )
         for subject, trial in jobs
     ]
 
 
-def as_goals(goals: PathLike | ArrayLike | None, **reading: Any) -> GivenGoals | None:
+def given_goals(
+    settings: dict[str, Any],
+    goals: PathLike | ArrayLike | None,
+    path: PathLike | ArrayLike | None = None,
+    rate: float | None = None,
+    **reading: Any,
+) -> GivenGoals | None:
+    """The goals or the path that the user gave, if any. `reading` says how to read a file."""
+    if goals is not None and path is not None:
+        raise InputError("--goals and --path both give the goals; give one of them")
+    if (goals is not None or path is not None) and any(key in settings for key in PLACEMENT_KEYS):
+        raise InputError(
+            "--goals and --path give the positions themselves; drop --region, --anchor, --centre"
+        )
+    if rate is not None and path is None:
+        raise InputError("--rate says how fast a path moves; give one as --path")
+    # Only these imports bring in a text decoder, which is slow to load.
+    if isinstance(path, str | os.PathLike):
+        from reacher.evaluation.path_file import read_path
+
+        return GivenGoals(*read_path(Path(path), rate, **reading), moving=True)
     if isinstance(goals, str | os.PathLike):
+        from reacher.evaluation.goals_file import read_goals
+
         file = read_goals(Path(goals), **reading)
-        how = {"columns": list(file.columns), "unit": file.unit, "offset": list(file.offset)}
-        return GivenGoals(file.points, {"file": str(goals), **how, "gaps": file.gaps})
+        return GivenGoals(file.points, file.source(Path(goals)))
     for option, value in reading.items():
         if value is not None:
-            raise InputError(f"--{option} says how to read a file; give one as --goals")
-    if goals is None:
+            raise InputError(f"--{option} says how to read a file; give one as --goals or --path")
+    if goals is None and path is None:
         return None
-    points = np.asarray(goals, float)
+    points = np.asarray(path if goals is None else goals, float)
     if points.shape[1:] != (3,) or not len(points) or not (abs(points) <= MAX_COORDINATE).all():
         raise InputError("goals must be rows of x, y and z in metres")
-    return GivenGoals(points, {})
+    if path is None:
+        return GivenGoals(points, {})
+    from reacher.evaluation.path_file import checked_rate, resampled
+
+    if rate is None:
+        raise InputError("a path that is an array needs a rate, in rows a second")
+    times = np.arange(len(points)) / checked_rate(rate)
+    return GivenGoals(resampled(points, times, "the path"), {}, moving=True)
+
+
+def task_for_goals(subject: Subject, settings: dict[str, Any], given: GivenGoals | None) -> Task:
+    """An episode lasts as long as its path, unless the settings say otherwise."""
+    task = subject.task(settings)
+    if given and given.moving and len(given.points) - 1 > task.env.episode_steps:
+        return subject.task({"env.episode_steps": len(given.points) - 1} | settings)
+    return task
 
 
 def evaluate(
@@ -78,6 +115,8 @@ def evaluate(
     anchor: str | None = None,
     centre: str | Sequence[float] | None = None,
     goals: PathLike | ArrayLike | None = None,
+    path: PathLike | ArrayLike | None = None,
+    rate: float | None = None,
     columns: str | Sequence[str | int] | None = None,
     unit: str | None = None,
     offset: str | Sequence[float] | None = None,
@@ -92,12 +131,14 @@ def evaluate(
     """Score a policy, and return an `Evaluation` for each region.
 
     Args:
-        policy: A run or its folder, "scripted", "random", or a function from a batch of
-            observations to a batch of actions. None: the newest finished run.
+        policy: A run or its folder, "scripted", "random", anything with SB3's `predict`, or a
+            function from a batch of observations to a batch of actions. None: the newest run.
         regions: Full widths in metres, such as "0.6x1.1x0.6". Empty: the run's own region.
         anchor: "rising" or "centred".
         centre: The regions' centre, in place of an anchor.
         goals: A CSV file or an (N, 3) array, in place of regions.
+        path: The same, as one goal that moves. Its first row is the episode's start.
+        rate: The path's rows a second. None: the times in its column `t` or `time`.
         columns: The file's x, y and z: three header names, or column numbers counted from 1.
         unit: That of the file's positions: "m", "cm" or "mm".
         offset: Metres added to the file's positions, after the unit.
@@ -112,18 +153,16 @@ def evaluate(
     listed: list[Any] = [regions] if isinstance(regions, str | Region) else list(regions)
     place = {"env.anchor": anchor, "env.centre": centre}
     cases = [parse_overrides(overrides, **place, **{"env.region": r}) for r in listed or [None]]
-    if goals is not None and any(key in cases[0] for key in PLACEMENT_KEYS):
-        raise InputError("--goals gives the positions itself; drop --region, --anchor, --centre")
-    given = as_goals(goals, columns=columns, unit=unit, offset=offset)
+    given = given_goals(cases[0], goals, path, rate, columns=columns, unit=unit, offset=offset)
     if given:
-        episodes = len(given.points) if episodes is None else episodes
-        if episodes % len(given.points):
-            raise InputError(
-                f"--episodes must be a multiple of the {len(given.points)} goals, or left out"
-            )
+        distinct = 1 if given.moving else len(given.points)
+        episodes = distinct if episodes is None else episodes
+        if episodes % distinct:
+            raise InputError(f"--episodes must be a multiple of the {distinct} goals, or left out")
     count = DEFAULT_EPISODES if episodes is None else episodes
     trials = [
-        Trial(subject.task(case), stream, count, until_hit, given, trajectories) for case in cases
+        Trial(task_for_goals(subject, case, given), stream, count, until_hit, given, trajectories)
+        for case in cases
     ]
     steps = sum(trial.episodes * trial.task.env.episode_steps for trial in trials)
     if trajectories and steps > MAX_TRAJECTORY_STEPS:

@@ -1,79 +1,50 @@
-"""What can be evaluated: a run, a yardstick, or any function of a batch of observations."""
+"""What can be evaluated, and the task that a test puts it in."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from reacher.config import EnvConfig
-from reacher.config.loading import as_yaml, require_one_placement
-from reacher.config.values import validated
+from reacher.config.keys import build_section, notify_of_ignored, plain
+from reacher.config.loading import as_yaml, layered, require_one_placement
 from reacher.errors import InputError
-from reacher.evaluation.episodes import Controller
-from reacher.files import PathLike
+from reacher.evaluation import players
+from reacher.evaluation.players import Player
 from reacher.policy import Policy
 from reacher.runs import Run, finished_run
-from reacher.sim.layout import Observation, join
-from reacher.sim.task import MAX_MOVE, Task
-from reacher.sim.tasks import make_task
+from reacher.sim.task import Task, make_task
 
-Evaluable = Run | PathLike | Controller | None
+Evaluable = Any
+"""A run or its folder, a yardstick's name, a function of observations, or has `predict`."""
 PLACEMENT_KEYS = ("env.region", "env.anchor", "env.centre")
+REWARD_KEYS = ("env.reward", "env.costs")
+"""No measure depends on these."""
 
 
-def scripted(task: Task) -> Controller:
-    """The task's hand-written controller. It moves in straight lines."""
-    if task.env.control != "cartesian":
-        raise InputError(
-            "scripted moves the gripper in straight lines; it needs env.control cartesian"
-        )
-
-    def act(observation: Observation) -> np.ndarray:
-        rows = join(observation)
-        move, fingers = task.scripted(
-            {name: rows[:, at] for name, at in task.layout.slices.items()}
-        )
-        move = move / np.maximum(MAX_MOVE, np.abs(move).max(axis=1, keepdims=True))
-        return np.column_stack([move, np.broadcast_to(fingers, len(rows))])
-
-    return act
+def default_env(task: str = "reach") -> EnvConfig:
+    return build_section("env", {"env.task": task})
 
 
-def uniformly_random(task: Task) -> Controller:
-    """Actions hashed from each observation, so that they repeat in any batch."""
-
-    def act(observation: Observation) -> np.ndarray:
-        size = 4 * task.action_size
-        digests = b"".join(
-            hashlib.blake2b(row, digest_size=size).digest() for row in join(observation)
-        )
-        return np.frombuffer(digests, "<i4").reshape(-1, task.action_size) / 2**31
-
-    return act
-
-
-YARDSTICKS = {"scripted": scripted, "random": uniformly_random}
-
-
-def _interface(env: EnvConfig) -> dict[str, Any]:
-    """The settings that fix what a policy takes and gives."""
-    locked = env.locked_joints if env.control == "joint" else ()
-    return {"env.task": env.task, "env.control": env.control, "env.locked_joints": locked}
-
-
-def require_same_interface(trained: EnvConfig, changed: EnvConfig) -> None:
-    for key, value in _interface(changed).items():
-        if value != _interface(trained)[key]:
+def require_same_interface(trained: Task, changed: Task) -> None:
+    for key, value in changed.interface.items():
+        if value != trained.interface.get(key):
             raise InputError(f"{key} decides the policy's inputs and outputs, so it cannot change")
 
 
 def changed_settings(trained: EnvConfig, tested: EnvConfig) -> dict[str, Any]:
     """What a test changes, by dotted key, apart from where its goals lie."""
-    before, after = trained.model_dump(mode="json"), tested.model_dump(mode="json")
-    changed = {f"env.{key}": value for key, value in after.items() if value != before[key]}
+    before, after = plain("env", trained), plain("env", tested)
+    if trained.task != tested.task:  # Each task has its own defaults.
+        before = plain("env", default_env(tested.task)) | {"env.task": trained.task}
+    changed = {
+        key: after.get(key, 0) for key in after | before if after.get(key) != before.get(key)
+    }
     return {key: value for key, value in changed.items() if key not in PLACEMENT_KEYS}
+
+
+def unusual_settings(env: EnvConfig) -> dict[str, Any]:
+    """Its task, unless that is reach, and what differs from that task's defaults."""
+    return changed_settings(default_env(), env)
 
 
 def settings_text(settings: Mapping[str, Any]) -> str:
@@ -85,17 +56,16 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 def task_for_test(env: EnvConfig, settings: Mapping[str, Any], trained: bool) -> Task:
     """The task under test-time settings. A new region does not inherit the old one's place."""
     require_one_placement(settings)
-    changes: dict[str, Any] = {}
-    if "env.region" in settings or "env.anchor" in settings:
-        changes = {"anchor": "rising", "centre": None}
-    for key, value in settings.items():
+    for key in settings:
         if not key.startswith("env."):
             raise InputError(f"{key} only acts in training; at test time, set env keys")
-        changes[key.removeprefix("env.")] = value
-    changed = validated(EnvConfig, dict(env) | changes, prefix="env")
-    if trained:
-        require_same_interface(env, changed)
-    return make_task(changed)
+    place = {"env.anchor": "rising"} if "env.region" in settings else {}
+    changed = build_section("env", layered(place, settings), env)
+    notify_of_ignored(settings, env=changed)
+    task = make_task(changed)
+    if trained and not settings.keys() <= set(PLACEMENT_KEYS):
+        require_same_interface(make_task(env), task)
+    return task
 
 
 @dataclass(frozen=True)
@@ -104,32 +74,50 @@ class Subject:
 
     name: str
     env: EnvConfig
-    controller: Callable[[Task], Controller]
+    player: Player
+    check: Callable[[Task], None] = lambda task: None
+    """Refuses a task that it cannot act in."""
     yardstick: bool = False
     run: Run | None = None
 
     def task(self, settings: Mapping[str, Any]) -> Task:
         task = task_for_test(self.env, settings, self.run is not None)
-        self.controller(task)  # Refuses a task that it cannot act in.
+        self.check(task)
         return task
+
+
+YARDSTICKS: dict[str, tuple[Player, Callable[[Task], None]]] = {
+    "scripted": (players.scripted_player, players.require_scripted),
+    "random": (players.random_player, lambda task: None),
+}
 
 
 def as_subject(policy: Evaluable) -> Subject:
     if isinstance(policy, str) and policy.lower() in YARDSTICKS:
-        return Subject(policy.lower(), EnvConfig(), YARDSTICKS[policy.lower()], yardstick=True)
+        return Subject(policy.lower(), default_env(), *YARDSTICKS[policy.lower()], yardstick=True)
+    if isinstance(policy, Policy):
+        return _of_policy("policy", default_env(), policy)
+    if hasattr(policy, "predict"):
+        return Subject(type(policy).__name__, default_env(), players.model_player(policy))
     if callable(policy):
-        return Subject(getattr(policy, "__name__", "policy"), EnvConfig(), _checked(policy))
+        name = getattr(policy, "__name__", "policy")
+        return Subject(name, default_env(), players.function_player(policy))
     run = finished_run(policy)
-    return Subject(str(run.path), run.config.env, _checked(run.policy()), run=run)
+    return _of_policy(str(run.path), run.env, run.policy(), run)
 
 
-def _checked(policy: Controller) -> Callable[[Task], Controller]:
-    def for_task(task: Task) -> Controller:
-        if isinstance(policy, Policy) and len(policy.features.offset) != task.layout.size:
+def _of_policy(name: str, env: EnvConfig, policy: Policy, run: Run | None = None) -> Subject:
+    def check(task: Task) -> None:
+        if (policy.input_sizes, policy.action_size) == (task.layout.sizes, task.action_size):
+            return
+        if run:
             raise InputError(
-                f"this policy was not trained for env.task {task.env.task} with env.control "
-                f"{task.env.control}; pass its run folder, or its settings as overrides"
+                f"the task {task.name} no longer has the readings or actions that {name} was "
+                "trained with; restore its plug-in"
             )
-        return policy
+        raise InputError(
+            f"this policy was not trained for env.task {task.env.task} with env.control "
+            f"{task.env.control}; pass its run folder, or its settings as overrides"
+        )
 
-    return for_task
+    return Subject(name, env, players.policy_player(policy), check, run=run)

@@ -1,6 +1,8 @@
-"""From raw observation to action, in NumPy: no torch, no simulator."""
+"""From raw observation to action, as data that NumPy runs: no torch, no simulator, no plug-in."""
 
-from reacher.policy.features import Features, build_features
-from reacher.policy.network import Architecture, Policy, actor_architecture
+from reacher.policy.graph import Graph
+from reacher.policy.inputs import Inputs
+from reacher.policy.policy import Policy
+from reacher.policy.tracing import trace
 
-__all__ = ["Architecture", "Features", "Policy", "actor_architecture", "build_features"]
+__all__ = ["Graph", "Inputs", "Policy", "trace"]

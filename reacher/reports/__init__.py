@@ -1,1 +1,1 @@
-"""Results in; tables, plots, pages, videos and exported files out."""
+"""Results in; tables, plots, pages and videos out. Nothing here runs a simulation."""

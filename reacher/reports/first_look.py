@@ -23,17 +23,17 @@ def first_look_text(run: Run, result: Evaluation) -> str:
 
 
 def _advice(run: Run, result: Evaluation) -> list[str]:
-    config, summary = run.config, result.summary()
-    warmup = config.agent.warmup_steps
+    summary = result.summary()
     if run.record.updates == 0:
+        warmup = int(run.settings.get("agent.warmup_steps", 0))
+        cause = f", which follows the {warmup:,} steps of agent.warmup_steps" if warmup else ""
         return [
-            f"Nothing was learned: the run ended before its first update, which follows the "
-            f"{warmup:,} steps of agent.warmup_steps.",
+            f"Nothing was learned: the run ended before its first update{cause}.",
             f"Try: {_extend(run, MORE_STEPS * max(warmup, run.record.steps))}",
         ]
     free = summary["met_at_start"]
     if summary["held"] >= min(1, free + LEARNED * (1 - free)):
-        command = "eval" if result.trial.task.flat_only else "table"
+        command = "eval" if result.trial.task.flat_goals else "table"
         return [f"Next: {command_line(command, run.path, '--episodes', 1000)}"]
 
     lines = [f"This policy fails: it holds {percent(summary['held'], 0)}% of its own goals."]
@@ -46,8 +46,8 @@ def _advice(run: Run, result: Evaluation) -> list[str]:
         ]
     if run.record.imported:
         return [*lines, "Try: check its task, its statistics, and the wrappers that it had"]
-    if config.env.action_delay:
-        lines.append("With env.action_delay, a policy that cannot see its last actions overshoots.")
+    if result.trial.task.env.action_delay > int(run.settings["agent.history"]):
+        lines.append("With agent.history under env.action_delay, it cannot see what it has begun.")
     return [*lines, f"Try: {_extend(run, MORE_STEPS * run.record.steps)}"]
 
 

@@ -3,19 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import mujoco
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from reacher.config import ARM_JOINTS
 from reacher.evaluation.results import Evaluation
-from reacher.region import TABLE, Box
+from reacher.region import Box
 from reacher.reports.style import COLOUR_MAP, legend_below, new_figure, series
-from reacher.sim.model import TIP, joint_name
-from reacher.sim.start import prepare
 from reacher.sim.task import Task
 
 BIN_METRES = 0.05
@@ -55,21 +51,13 @@ def _label_view(axes: Axes, view: tuple[int, int], title: str) -> None:
     )
 
 
-def _arm_at_start(task: Task) -> np.ndarray:
-    """The joints from shoulder to wrist, then the gripper."""
-    model, qpos, _ = prepare(task, sense_table=False)
-    data = mujoco.MjData(model)
-    data.qpos = qpos
-    mujoco.mj_kinematics(model, data)
-    return np.array([*(data.joint(joint_name(j)).xanchor for j in ARM_JOINTS), data.site(TIP).xpos])
-
-
-def regions(trained: Task, tested: Sequence[Task]) -> Figure:
-    figure, arm = new_figure(9, 4.6), _arm_at_start(trained)
+def regions(trained: Task, tested: Sequence[Task], arm: np.ndarray) -> Figure:
+    figure = new_figure(9, 4.6)
     views = {"From above": (0, 1), "From the side": (0, 2), "From the front": (1, 2)}
     panels = figure.subplots(1, 3, width_ratios=(1, 1, 1.15))
     for axes, (title, view) in zip(panels, views.items(), strict=True):
-        _outline(axes, TABLE, view, fill=True, color="0.85", label="table")
+        for name, solid in trained.furniture.items():
+            _outline(axes, solid, view, fill=True, color="0.85", label=name)
         # The largest first and widest, so that shared edges show every box.
         for index, task in reversed(list(enumerate(tested))):
             style = series(index)
@@ -96,6 +84,7 @@ def failure_maps(results: Mapping[str, tuple[Evaluation, Box]]) -> Figure:
     panels = figure.subplots(2, len(results), squeeze=False, height_ratios=(1, 1.1))
     for column, (name, (evaluation, trained)) in zip(panels.T, results.items(), strict=True):
         box, goals = evaluation.trial.task.box, evaluation.columns["goal"]
+        furniture = evaluation.trial.task.furniture
         for axes, view, title in zip(column, ((1, 0), (1, 2)), ("above", "the front"), strict=True):
             edges = [_edges(box.low[axis], box.high[axis]) for axis in view]
             across, up = goals[:, view].T
@@ -104,14 +93,15 @@ def failure_maps(results: Mapping[str, tuple[Evaluation, Box]]) -> Figure:
             share = np.ma.masked_where(counts == 0, 100 * hits / np.maximum(counts, 1))
             mesh = axes.pcolormesh(*edges, share.T, cmap=COLOUR_MAP, vmin=0, vmax=100)
             line = {"edgecolor": "black", "linewidth": 1.5, "path_effects": _HALO}
-            _outline(axes, TABLE, view, linestyle="--", label="table", **line)
+            for label, solid in furniture.items():
+                _outline(axes, solid, view, linestyle="--", label=label, **line)
             _outline(axes, trained, view, label="training region", **line)
             _label_view(axes, view, f"{name}, from {title}")
-            bottom = max(min(box.low[view[1]], TABLE.low[view[1]]), box.low[view[1]] - 0.1)
-            axes.set_ylim(bottom - 0.03, max(box.high[view[1]], TABLE.high[view[1]]) + 0.03)
-        column[
-            0
-        ].invert_yaxis()  # The robot is at the top, facing the reader, as in the view below.
+            shown = [box, *furniture.values()]
+            bottom = max(min(each.low[view[1]] for each in shown), box.low[view[1]] - 0.1)
+            axes.set_ylim(bottom - 0.03, max(each.high[view[1]] for each in shown) + 0.03)
+        # The robot is at the top, facing the reader, as in the view below.
+        column[0].invert_yaxis()
     figure.colorbar(mesh, ax=panels, label="goals hit (%)", shrink=0.6)
     legend_below(figure, panels[0, 0])
     return figure

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
 from reacher.evaluation.subjects import settings_text
 from reacher.files import Output, replacing, write_atomically, write_csv
+from reacher.paper.table import PaperTable
 from reacher.reports.tables import paper_grid
 
 TABLE_SUFFIXES = (".csv", ".json", ".md", ".tex", ".txt")
@@ -30,6 +30,7 @@ def save_trajectories(evaluations: Sequence[Evaluation], path: Output) -> None:
         | {name: each.columns[name] for name in ("goal", "steps")}
         | {"region": np.full(each.trial.episodes, each.region)}
         | {"settings": np.full(each.trial.episodes, settings_text(each.settings))}
+        | {"demonstrations": np.full(each.trial.episodes, each.demonstrations)}
         for each in evaluations
     ]
     arrays: Any = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -2,24 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from reacher.config import config_yaml
-from reacher.evaluation.paper_table import PAPER_BOXES, table
 from reacher.evaluation.results import Evaluation
-from reacher.evaluation.scoring import evaluate
-from reacher.evaluation.subjects import task_for_test
-from reacher.region import Box
+from reacher.paper.table import PaperTable
 from reacher.reports import run_plots, study_plots
 from reacher.reports.grid import Grid
-from reacher.reports.study_tables import cost_grid, statistics_grid
+from reacher.reports.study_tables import cost_grid, metrics_grid, statistics_grid
 from reacher.reports.tables import evaluation_grid, paper_grid
 from reacher.runs import Run
-from reacher.sim.tasks import make_task
+from reacher.sim.task import Task
 from reacher.study.folder import Study
 from reacher.study.statistics import MIN_SEEDS, group_results
-
-MAP_EPISODES_FACTOR = 15
 
 
 @dataclass
@@ -31,26 +26,22 @@ class Section:
     content: Figure | Grid | str | None
 
 
-def _test_regions(run: Run) -> tuple[str, ...]:
-    """The paper's boxes, or their footprints if the task's goals cannot leave the table."""
-    if not make_task(run.config.env).flat_only:
-        return PAPER_BOXES
-    return tuple(dict.fromkeys(box.rpartition("x")[0] for box in PAPER_BOXES))
+@dataclass
+class Findings:
+    """What was measured for a run's report."""
+
+    own: Evaluation
+    table: PaperTable | None
+    tested: list[Task]
+    failures: Evaluation
+    """In the last and largest of the tested regions."""
+    arm: np.ndarray
+    """Its joints' positions at the start."""
 
 
-def failure_data(run: Run, episodes: int) -> tuple[Evaluation, Box]:
-    """Hits in the task's largest test region, and the run's training region."""
-    largest = _test_regions(run)[-1]
-    [result] = evaluate(run, largest, episodes=episodes, until_hit=True)
-    return result, make_task(run.config.env).box
-
-
-def run_sections(run: Run, episodes: int) -> list[Section]:
-    config, progress, regions = run.config, run.progress(), _test_regions(run)
-    tested = [task_for_test(config.env, {"env.region": region}, True) for region in regions]
-    own = evaluation_grid(evaluate(run, episodes=episodes))
-    boxes = paper_grid(table(run, episodes=episodes)) if regions == PAPER_BOXES else None
-    failures = failure_data(run, MAP_EPISODES_FACTOR * episodes)
+def run_sections(run: Run, found: Findings) -> list[Section]:
+    progress, trained, failures = run.progress(), found.own.trial.task, found.failures
+    own, boxes = evaluation_grid([found.own]), paper_grid(found.table) if found.table else None
     return [
         Section(
             "own-region", "Success in its own region", "On goals that training never saw.", own
@@ -66,16 +57,16 @@ def run_sections(run: Run, episodes: int) -> list[Section]:
             "regions",
             "Goal regions",
             "To scale, against the table and the arm's start pose.",
-            run_plots.regions(make_task(config.env), tested),
+            run_plots.regions(trained, found.tested, found.arm),
         ),
         Section(
             "failure-map",
             "Failure map",
-            f"{failures[0].trial.episodes:,} goals in {regions[-1]}, in 5 cm cells. "
+            f"{failures.trial.episodes:,} goals in {failures.region}, in 5 cm cells. "
             "Dark cells fail; white ones drew no goal.",
-            run_plots.failure_maps({regions[-1]: failures}),
+            run_plots.failure_maps({failures.region: (failures, trained.box)}),
         ),
-        Section("settings", "Settings", f"Command: {run.record.command}", config_yaml(config)),
+        Section("settings", "Settings", f"Command: {run.record.command}", run.config_text),
     ]
 
 
@@ -105,5 +96,6 @@ def study_sections(study: Study) -> list[Section]:
             study_plots.learning_curves(study, shown),
         ),
         Section("statistics", "Statistics over seeds", "", statistics_grid(study)),
+        Section("metrics", "Other measures", "", metrics_grid(study)),
         Section("costs", "Cost of training", "", cost_grid(study)),
     ]

@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from matplotlib.figure import Figure
 
-from reacher.evaluation.paper_table import PAPER_BOXES, paper_figures
 from reacher.evaluation.subjects import settings_text
+from reacher.paper.table import PAPER_BOXES, paper_figures
 from reacher.region import Region
 from reacher.reports.grid import percent
 from reacher.reports.study_tables import Groups, all_tests, gaps, labeller, settings_of

@@ -1,9 +1,9 @@
 """A study's statistics as grids."""
 
 from collections.abc import Callable, Iterable
-from statistics import median
+from statistics import fmean, median
 
-from reacher.evaluation.paper_table import paper_figures
+from reacher.paper.table import paper_figures
 from reacher.reports.grid import MISSING, Grid, percent, with_interval
 from reacher.study.folder import Study
 from reacher.study.statistics import (
@@ -57,6 +57,12 @@ def _notes(study: Study, groups: Groups) -> list[str]:
         notes += [f"{variant} has {env}." for variant, env in envs.items() if env]
     elif shared := next(iter(envs.values()), ""):
         notes.append(f"Every variant has {shared}.")
+    shown = {
+        row["variant"]: row["demonstrations"] for row in study.results if row["demonstrations"]
+    }
+    notes += [
+        f"{name} began with {count:,} scripted demonstrations." for name, count in shown.items()
+    ]
     trained = (g for tests in groups.values() for g in tests.values() if g.values("seed"))
     if any(len(group.finished) < MIN_SEEDS for group in trained):
         notes.append(f"Too few seeds for an interval where none is shown: it takes {MIN_SEEDS}.")
@@ -99,6 +105,19 @@ def statistics_grid(study: Study) -> Grid:
         ]
     grid.header += ["interquartile mean", f"P(beats {baseline}) %", "paper (hit)", "each seed"]
     return grid
+
+
+def metrics_grid(study: Study) -> Grid:
+    """The mean over seeds of every other measure."""
+    groups = group_results(study)
+    label, rows = labeller(all_tests(groups)), []
+    names = [name for name in study.measures if name != study.measure]
+    for variant, tests in groups.items():
+        for test, group in tests.items():
+            means = (f"{fmean(v):.4g}" if (v := group.values(name)) else MISSING for name in names)
+            rows.append([variant, label(test), *means])
+    notes = ["Means over seeds, in the units of results.csv: shares from 0 to 1, metres, seconds."]
+    return Grid(["variant", "test", *names], rows, notes, labels=2)
 
 
 def cost_grid(study: Study) -> Grid:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reacher.config import EnvConfig
-from reacher.evaluation.paper_table import PaperTable
 from reacher.evaluation.results import Evaluation
-from reacher.evaluation.subjects import changed_settings, settings_text
+from reacher.evaluation.subjects import settings_text, unusual_settings
+from reacher.paper.table import PaperTable, is_the_papers
 from reacher.region import Box
 from reacher.reports.grid import MISSING, Grid, percent, with_interval
+from reacher.sim.metric import Metric
 
 if TYPE_CHECKING:
     from reacher.study.plan import Plan
@@ -18,29 +19,22 @@ if TYPE_CHECKING:
 Summary = dict[str, Any]
 
 
-def _number(key: str, digits: int, scale: float = 1) -> Callable[[Summary], str]:
-    return lambda summary: MISSING if summary[key] is None else f"{scale * summary[key]:.{digits}f}"
+_BRIEF_METRICS = ("final_error",)
 
 
-_EVALUATION_ROWS: dict[str, Callable[[Summary], str]] = {
-    "episodes": lambda s: f"{s['episodes']:,}",
-    "hit % [95% interval]": lambda s: with_interval(s["hit"], s["hit_interval"]),
-    "held % [95% interval]": lambda s: with_interval(s["held"], s["held_interval"]),
-    "final error, median mm": _number("final_error", 1, 1000),
-    "steps to first hit, median": _number("steps_to_hit", 1),
-    "buried goals %": lambda s: percent(s["buried"]),
-    "goals out of reach %": lambda s: percent(s["out_of_reach"]),
-    "met at the start %": lambda s: percent(s["met_at_start"]),
-    "path / straight line, median": _number("path_ratio", 2),
-    "peak speed m/s": _number("peak_speed", 2),
-    "touched the table %": lambda s: percent(s["touched_table"]),
-}
-_BRIEF_ROWS = ("episodes", "hit", "held", "final error", "touched")
+def metric_text(metric: Metric, value: float | None) -> str:
+    if value is None or metric.unit == "share":
+        return percent(value)
+    return f"{metric.scale * value:.{metric.digits}f}"
+
+
+def demonstration_notes(count: int) -> list[str]:
+    return [f"Training began with {count:,} scripted demonstrations."] if count else []
 
 
 def settings_note(changed: Mapping[str, Any], env: EnvConfig) -> str:
     """What a test changed from training, and then what else differs from the stock task."""
-    rest = changed_settings(EnvConfig(), env).items()
+    rest = unusual_settings(env).items()
     kept = {key: value for key, value in rest if key not in changed}
     parts = [f"{settings_text(changed)}, changed for this test"] if changed else []
     parts += [f"{settings_text(kept)}, as trained"] if kept else []
@@ -58,6 +52,8 @@ def goal_notes(evaluation: Evaluation) -> list[str]:
         notes.append(
             f"{read['file']}: columns {', '.join(read['columns'])} in {read['unit']}{moved}."
         )
+        if given.moving:
+            notes.append(f"The path lasts {read['seconds']:g} s, timed by {read['times']}.")
         if read["gaps"]:
             notes.append(f"Frames left out because they hold no position: {read['gaps']:,}.")
     count = len(given.points)
@@ -73,14 +69,22 @@ def goal_notes(evaluation: Evaluation) -> list[str]:
 
 
 def evaluation_grid(evaluations: Sequence[Evaluation], brief: bool = False) -> Grid:
-    summaries = [evaluation.summary() for evaluation in evaluations]
-    shown = (row for row in _EVALUATION_ROWS.items() if not brief or row[0].startswith(_BRIEF_ROWS))
-    rows = [[name, *map(show, summaries)] for name, show in shown]
-    trial = evaluations[0].trial
+    summaries, trial = [each.summary() for each in evaluations], evaluations[0].trial
+    rows = [["episodes", *(f"{s['episodes']:,}" for s in summaries)]]
+    for name in ("hit", "held"):
+        cells = (with_interval(s[name], s[f"{name}_interval"]) for s in summaries)
+        rows.append([f"{name} % [95% interval]", *cells])
+    if not brief:
+        steps = (s["steps_to_hit"] for s in summaries)
+        rows.append(["steps to first hit, median", *(f"{s:.1f}" if s else MISSING for s in steps)])
+    for metric in evaluations[0].metrics:
+        if not brief or metric.name in _BRIEF_METRICS or metric in trial.task.metrics:
+            rows.append([metric.title, *(metric_text(metric, s[metric.name]) for s in summaries)])
     held = "episodes stop there" if trial.until_hit else "held: at the last step"
     notes = [f"Hit: within {100 * trial.task.env.tolerance:g} cm at any step; {held}."]
     notes += [note for each in evaluations for note in goal_notes(each)]
     notes.append(settings_note(evaluations[0].settings, trial.task.env))
+    notes += demonstration_notes(evaluations[0].demonstrations)
     header = [evaluations[0].policy, *(evaluation.region for evaluation in evaluations)]
     return Grid(header, rows, notes)
 
@@ -100,19 +104,20 @@ def paper_grid(table: PaperTable) -> Grid:
         return lambda row: percent(row[key], 2)
 
     columns |= {f"{name} %": share(name) for name in table.yardsticks}
-    if task.in_paper:
+    if is_the_papers(task.env):
         columns["paper %"] = share("paper")
     for key, title in (("buried", "buried %"), ("met_at_start", "met at start %")):
-        if any(row[key] for row in table.rows) and (key == "buried" or task.has_object):
+        if any(row[key] for row in table.rows):
             columns[title] = share(key)
     notes = [
         f"{'Policies' if several else 'Policy'}: {', '.join(table.scored)}",
         settings_note(table.rows[0]["settings"], task.env),
+        *demonstration_notes(table.rows[0]["demonstrations"]),
         f"Success is a hit: within {100 * task.env.tolerance:g} cm at any of "
         f"{task.env.episode_steps} steps. Buried goals count as misses.",
         f"Anchor: {task.placement}. The largest box spans {task.box}.",
     ]
-    if task.in_paper:
+    if is_the_papers(task.env):
         notes.append("The paper does not say where its boxes sat.")
     rows = [[show(row) for show in columns.values()] for row in table.rows]
     return Grid(list(columns), rows, notes, labels=2)
@@ -124,7 +129,10 @@ def runs_grid(runs: Sequence[Summary]) -> Grid:
         {**run, "seconds": f"{run['seconds']:.1f}"} if "seconds" in run else run for run in runs
     )
     rows = [[str(run.get(name, MISSING)) for name in names] for run in shown]
-    return Grid(names, rows, [run["error"] for run in runs if "error" in run], labels=5)
+    notes = [run["error"] for run in runs if "error" in run]
+    for run in runs:
+        notes += [f"{run['run']}: {n}" for n in demonstration_notes(run.get("demonstrations", 0))]
+    return Grid(names, rows, notes, labels=5)
 
 
 def plan_grid(plan: "Plan") -> Grid:

@@ -7,15 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import safetensors.numpy
 from pydantic import AwareDatetime, BaseModel
+from safetensors import SafetensorError
 
-from reacher.config import Config, load_config
+from reacher import parts
+from reacher.config import Config, EnvConfig
+from reacher.config.documents import parse_yaml
+from reacher.config.keys import build, build_section, leaves
 from reacher.config.values import validated
-from reacher.errors import InputError, command_line
+from reacher.errors import InputError, command_line, notify
 from reacher.files import PathLike, read_text
 from reacher.policy import Policy
+from reacher.runs.format_1 import current_policy, current_settings
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "run.json"
 CONFIG = "config.yaml"
 POLICY = "policy.safetensors"
@@ -46,6 +52,10 @@ class RunRecord(BaseModel):
     """How long those weights had been trained."""
     imported: str | None = None
     """The SB3 model that this run was made from."""
+    plugins: dict[str, parts.Origin] = {}
+    """The name and hash of the plug-in behind each part that is not built in."""
+    demonstrations: int = 0
+    """The scripted episodes that it and its ancestors began with."""
     error: str | None = None
     checksums: dict[str, str] = {}
     """SHA-256 of the config, of the last finished policy, and of a finished run's curves."""
@@ -108,8 +118,9 @@ class Run:
             return None
         outcomes = {"interrupted": "stopped at", "failed": "failed after"}
         outcome = outcomes.get(self.record.status, "is unfinished at")
+        target = int(self.settings["train.steps"])
         return (
-            f"an extension to {self.config.train.steps:,} steps {outcome} {self.record.steps:,}; "
+            f"an extension to {target:,} steps {outcome} {self.record.steps:,}; "
             f"using the policy of {self.policy_steps:,} steps"
         )
 
@@ -118,13 +129,41 @@ class Run:
         return command_line("train", "--resume", "--out", self.path)
 
     @property
+    def config_text(self) -> str:
+        return self._read(CONFIG).decode("utf-8-sig", "replace")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The config as it is written, by dotted key. This needs none of its plug-ins."""
+        document = parse_yaml(self.config_text, self.path / CONFIG)
+        if not isinstance(document, dict):
+            raise InputError(f"{self.path} is damaged: {CONFIG} was edited or cut off")
+        return current_settings(dict(leaves(document.items())))
+
+    @property
+    def env_plugins(self) -> dict[str, parts.Origin]:
+        """Those that simulating it needs."""
+        plugins = self.record.plugins.items()
+        return {part: origin for part, origin in plugins if not part.startswith("agent ")}
+
+    @property
+    def env(self) -> EnvConfig:
+        """The `env` section alone, which needs no plug-in agent."""
+        self._check_plugins(self.env_plugins)
+        return build_section("env", self.settings)
+
+    @property
     def config(self) -> Config:
-        self._read(CONFIG)
-        return load_config(self.path / CONFIG)
+        self._check_plugins(self.record.plugins)
+        return build(self.settings)
 
     def policy(self) -> Policy:
         self.require_policy()
-        return Policy.from_bytes(self._read(POLICY))
+        content = self._read(POLICY)
+        try:
+            return current_policy(safetensors.numpy.load(content))
+        except (SafetensorError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self.path} is damaged: {POLICY}: {error}") from None
 
     def progress(self) -> list[dict[str, Any]]:
         """The rows of progress.csv, with None for empty cells."""
@@ -149,6 +188,10 @@ class Run:
         self.require_policy()
         for name in (CONFIG, POLICY, PROGRESS):
             self._read(name)
+
+    def _check_plugins(self, needed: dict[str, parts.Origin]) -> None:
+        for change in parts.changed_plugins(needed, self.path) if needed else ():
+            notify(f"{change} was trained")
 
     def _read(self, name: str) -> bytes:
         try:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from reacher.config.keys import build_section
 from reacher.errors import InputError
 from reacher.files import PathLike
 from reacher.policy import Policy
 from reacher.runs.folder import RECORD, Run, open_run
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 
 RUNS = Path("runs")
 STUDY_FILE = "study.json"
@@ -24,19 +25,25 @@ def _run_folders(root: PathLike) -> Iterator[Path]:
             yield Path(folder)
 
 
+def _stock_region(run: Run, settings: dict[str, Any]) -> str:
+    return "stock" if run.env_plugins else make_task(build_section("env", settings)).region_name
+
+
 def _describe(path: Path) -> dict[str, Any]:
     try:
         run = open_run(path)
         if run.has_policy:
             run.verify()
-        config = run.config
+        settings = run.settings
         return {
             "run": str(path),
             "status": run.record.status,
-            "task": config.env.task,
-            "region": make_task(config.env).region_name,
-            "algorithm": config.agent.algorithm,
-            "seed": config.seed,
+            "task": settings["env.task"],
+            "region": settings["env.region"] or _stock_region(run, settings),
+            "algorithm": settings["agent.algorithm"],
+            "seed": int(settings["seed"]),
+            "demonstrations": run.record.demonstrations,
+            "plugins": sorted({origin.name for origin in run.record.plugins.values()}),
             "steps": run.record.steps,
             "policy_steps": run.policy_steps if run.has_policy else None,
             "note": run.note,

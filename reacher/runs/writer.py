@@ -2,6 +2,7 @@
 
 import itertools
 import platform
+import shlex
 import shutil
 import sys
 import warnings
@@ -15,10 +16,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from reacher.config import Config, config_yaml, load_config
-from reacher.errors import InputError, command_line
+from reacher.errors import InputError
 from reacher.files import is_partial, write_atomically, write_csv
 from reacher.policy import Policy
-from reacher.runs.folder import CONFIG, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
+from reacher.runs.folder import CONFIG, FORMAT, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
 from reacher.runs.listing import RUNS
 
 LOCK = ".lock"
@@ -89,7 +90,7 @@ def new_record(**fields: Any) -> RunRecord:
     through_cli = program.stem == "reacher" or program.parts[-2:] == ("reacher", "__main__.py")
     return RunRecord(
         updated=datetime.now(UTC),
-        command=command_line(*sys.argv[1:]) if through_cli else "Python API",
+        command=shlex.join(["reacher", *sys.argv[1:]]) if through_cli else "Python API",
         versions={"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         **fields,
     )
@@ -111,6 +112,7 @@ class RunWriter:
         kept = {POLICY: self.record.checksums[POLICY]} if run.has_policy else {}
         if (self.path / RECORD).exists():
             self.update(
+                format=FORMAT,
                 status="training",
                 error=None,
                 checksums=kept,

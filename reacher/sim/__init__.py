@@ -1,4 +1,4 @@
-"""The Fetch robot on `mujoco.batch`, and the tasks that it does.
+"""The simulator on `mujoco.batch`, and the parts that it is composed of. It knows none by name.
 
-`layout`, `task`, `tasks` and `streams` import no MuJoCo, so settings can be checked without it.
+Only `simulator`, `model`, `gaps` and `scene` import MuJoCo, so settings can be checked without it.
 """

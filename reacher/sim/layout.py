@@ -1,13 +1,19 @@
 """What each value of an observation means."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from reacher.errors import InputError, alternatives, located
+
 Observation = dict[str, np.ndarray]
 OBSERVATION_KEYS = ("observation", "achieved_goal", "desired_goal")
+Read = Callable[[Any], np.ndarray]
+"""Takes the `Simulator`, and gives a value for each simulation, from the true state."""
+Kind = Literal["position", "velocity", "direction", "spin", "pose", "heading", "rate", "other"]
+_SIZES = {"position": 3, "velocity": 3, "direction": 3, "spin": 3, "pose": 4, "heading": 1}
 
 
 @dataclass(frozen=True)
@@ -16,40 +22,59 @@ class Reading:
 
     name: str
     size: int
-    kind: Literal["position", "velocity", "other"]
+    kind: Kind
+    """How a mirror acts on it. A pose is a position and a heading; rate and other never flip."""
+    read: Read
     rest: float | tuple[float, ...] = 0.0
-    """The value that scaled and relative features measure from."""
+    """What scaled features measure it from. Positions are measured from the task's origin."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("rate", "other") and _SIZES.get(self.kind) != self.size:
+            sizes = ", ".join(f"{kind} ({size})" for kind, size in _SIZES.items())
+            raise InputError(
+                f"{located(self.read)}the reading {self.name} cannot be a {self.kind} of "
+                f"{self.size} values; the kinds are {sizes}, rate and other"
+            )
 
 
-@dataclass(frozen=True)
-class Term:
-    """A run of relative features: `gain` times a reading, or times the difference of two."""
+class Seen(dict[str, Any]):
+    """A batch of observations, by the names of the readings and goals. `row` has them all."""
 
-    reading: str
-    gain: float
-    minus: str | None = None
-    cap: float | None = None
-    """The length, before the gain, beyond which only the direction is kept."""
-    take: Literal["xyz", "z", "each", "sum"] = "xyz"
-    """World axes, which mirroring flips; or each value, or their sum, which it leaves alone."""
-    saturate: bool = False
-    """Pass the result through tanh."""
+    row: Any
+
+    def __missing__(self, name: str) -> Any:
+        raise InputError(f"there is no reading {name}; {alternatives(str(name), self)}")
 
 
 class Layout:
-    """An observation as one flat row: the sensors, then the achieved goal, then the goal."""
+    """An observation as one flat row: the readings, then the achieved goal, then the goal."""
 
-    def __init__(self, sensors: Iterable[Reading], origin: tuple[float, ...]) -> None:
-        goals = [Reading(name, 3, "position", origin) for name in OBSERVATION_KEYS[1:]]
-        self.readings = [*sensors, *goals]
+    def __init__(self, readings: Iterable[Reading], origin: tuple[float, ...]) -> None:
+        """`readings` ends with the achieved goal and the goal."""
+        self.readings = list(readings)
         self.slices: dict[str, slice] = {}
         self.size = 0
         for reading in self.readings:
+            if reading.name in self.slices:
+                raise InputError(f"{located(reading.read)}two readings are named {reading.name}")
             self.slices[reading.name] = slice(self.size, self.size + reading.size)
             self.size += reading.size
-        self.sensors = slice(0, self.size - 6)
-        self.achieved = self.slices["achieved_goal"]
-        self.goal = self.slices["desired_goal"]
+        self.achieved, self.goal = self.slices["achieved_goal"], self.slices["desired_goal"]
+        self.sensors = slice(0, self.achieved.start)
+        self.origin = origin
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {key: part.size for key, part in self.split(np.empty(self.size)).items()}
+
+    @property
+    def rest(self) -> np.ndarray:
+        row = np.zeros(self.size)
+        for reading in self.readings:
+            row[self.slices[reading.name]] = reading.rest
+            if reading.kind in ("position", "pose"):
+                row[self.slices[reading.name]][:3] = self.origin
+        return row
 
     def split(self, rows: np.ndarray) -> Observation:
         """Views of flat rows, under the keys that the stock environments use."""
@@ -58,6 +83,26 @@ class Layout:
             "achieved_goal": rows[..., self.achieved],
             "desired_goal": rows[..., self.goal],
         }
+
+    def seen(self, rows: Any) -> Seen:
+        seen = Seen({name: rows[:, at] for name, at in self.slices.items()})
+        seen.row = rows
+        return seen
+
+    def reflect(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        """The same observations in a world that is mirrored along an axis, through the origin."""
+        rows = rows.copy()
+        for reading in self.readings:
+            values = rows[:, self.slices[reading.name]]
+            if reading.kind in ("position", "pose"):
+                values[:, axis] = 2 * self.origin[axis] - values[:, axis]
+            elif reading.kind in ("velocity", "direction"):
+                values[:, axis] *= -1
+            elif reading.kind == "spin":
+                values[:, np.arange(3) != axis] *= -1
+            if reading.kind in ("pose", "heading") and axis != 2:
+                values[:, -1] = (np.pi, 0)[axis] - values[:, -1]
+        return rows
 
 
 def join(observation: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -1,123 +1,73 @@
-"""Builds the MuJoCo model from the Fetch files of the installed gymnasium-robotics."""
+"""Composes a task's MuJoCo model from its parts, and brings the arm to its start pose."""
 
-import importlib.util
-from itertools import combinations, product
-from pathlib import Path
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from reacher.config import EnvConfig
-from reacher.sim.task import Task
+from reacher.errors import InputError
+from reacher.sim.facts import Fact
+from reacher.sim.task import STEP_SECONDS, Task
 
-SUBSTEPS = 20
-MAX_JOINT_SPEED = 1.5
-"""Radians a second that an action of 1 asks of a joint."""
-JOINT_SERVO_DAMPING = 200.0
-INSTRUMENT_RADIUS = 0.005
-INSTRUMENT_KG_PER_M = 0.6
-"""That of a steel rod of this radius."""
-
-HAND = "robot0:gripper_link"
-ARM = "robot0:shoulder_pan_link"
-TIP = "robot0:grip"
+COMPLIANCES = ("body_invweight0", "dof_invweight0")
+"""MuJoCo derives how soft contacts and the weld are from the inertias. No setting may do that."""
 
 
-def _links(names: str) -> list[str]:
-    return [f"robot0:{name}_link" for name in names.split()]
-
-
-_FRAME = _links("base estop laser torso_fixed torso_lift head_pan head_tilt shoulder_pan")
-# The joint ranges keep these bodies apart, so skipping their collision checks changes nothing.
-NEVER_TOUCH = [
-    *combinations([*_FRAME, "table0"], 2),
-    *product(["world"], _FRAME[1:]),
-    *product(_links("shoulder_lift"), _links("base torso_fixed head_pan head_tilt elbow_flex")),
-    *product(_links("upperarm_roll"), _links("shoulder_pan torso_fixed forearm_roll")),
-    *product(_links("elbow_flex"), _links("wrist_flex wrist_roll gripper")),
-    *product(_links("forearm_roll"), _links("gripper")),
-    *product(_links("wrist_flex"), _links("r_gripper_finger l_gripper_finger")),
-]
-_CAMERA_MOUNTS = [*_links("head_camera gripper_camera"), "robot0:external_camera_body_0"]
-
-
-def joint_name(joint: str) -> str:
-    return f"robot0:{joint}_joint"
-
-
-def stock_spec(model_file: str) -> mujoco.MjSpec:
-    # Importing the package would print a notice and take 0.4 s.
-    package = importlib.util.find_spec("gymnasium_robotics")
-    assert package and package.origin
-    folder = Path(package.origin).parent / "envs" / "assets" / "fetch"
-    return mujoco.MjSpec.from_file(str(folder / model_file))
+class Start(NamedTuple):
+    model: mujoco.MjModel
+    qpos: np.ndarray
+    qvel: np.ndarray
+    own_damping: np.ndarray
+    """Of each degree of freedom, without servos and locks."""
 
 
 def build_spec(task: Task) -> mujoco.MjSpec:
-    """The stock model, less what physics never uses, plus what the settings add."""
-    spec = stock_spec(task.model_file)
-    # Weld the hand to the mocap body with no offset. Set on the model, `set_const` would undo it.
-    spec.equalities[0].data[:7] = [0, 0, 0, 0, 0, 0, 1]
-    crosshairs = spec.body("robot0:mocap").geoms
-    for unused in [*spec.cameras, *spec.lights, *crosshairs]:
-        spec.delete(unused)
-    for name in [*_CAMERA_MOUNTS, "floor0"]:
-        spec.delete(spec.body(name))
-    excluded = {frozenset((pair.bodyname1, pair.bodyname2)) for pair in spec.excludes}
-    for first, second in NEVER_TOUCH:
-        if frozenset((first, second)) not in excluded:
-            spec.add_exclude(bodyname1=first, bodyname2=second)
-    if not task.has_object:  # One moving tree is one island, so there is nothing to look for.
-        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
-    if task.env.instrument_length:
-        _add_instrument(spec, task.env)
-    if task.env.control == "joint":
-        _add_joint_servos(spec, task.env)
+    spec = task.robot.spec()
+    spec.option.timestep = STEP_SECONDS / task.substeps
+    if task.moves_fingers:
+        task.robot.add_finger_motors(spec)
+    task.scene(spec)
+    task.control.build(spec)
+    if task.sleeps:
+        spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP.value
     return spec
 
 
-def instrument_vector(env: EnvConfig) -> np.ndarray:
-    """From the gripper to the instrument's tip, in the world frame at the start pose."""
-    angle = np.radians(env.instrument_angle)
-    return env.instrument_length * np.array([np.sin(angle), 0.0, -np.cos(angle)])
+def prepare(task: Task, facts: Iterable[Fact] = ()) -> Start:
+    """The model, and the state that every episode starts from."""
+    spec, robot = build_spec(task), task.robot
+    for fact in facts:
+        if fact.prepare:
+            fact.prepare(spec, task)
+    try:
+        model = spec.compile()
+    except ValueError as error:
+        raise InputError(f"MuJoCo refuses the scene of the task {task.name}: {error}") from None
+    if model.ntree == 1:  # One moving tree is one island, so there is nothing to look for.
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
+    data, own_damping = mujoco.MjData(model), model.dof_damping.copy()
+    robot.settle(model, data, task.stance)
+
+    task.control.tune(model)
+    for name in task.env.locked_joints:
+        # The solver sees the inertia, and the damping stops what creep is left.
+        joint = model.joint(robot.joints[name])
+        joint.armature, joint.damping = 1e5, 1e11
+        data.joint(robot.joints[name]).qvel = 0
+    start = Start(model, data.qpos.copy(), data.qvel.copy(), own_damping)
+    stock = {field: getattr(model, field).copy() for field in COMPLIANCES}
+    mujoco.mj_setConst(model, data)
+    for field, values in stock.items():
+        getattr(model, field)[:] = values
+    return start
 
 
-def _add_instrument(spec: mujoco.MjSpec, env: EnvConfig) -> None:
-    ahead, _, up = instrument_vector(env)
-    tip = np.array([-up, 0.0, ahead])  # The hand's x axis points down, and its z axis ahead.
-    site = spec.site(TIP)
-    instrument = spec.body(HAND).add_body(name="instrument", pos=site.pos)
-    instrument.add_geom(
-        name="instrument",
-        type=mujoco.mjtGeom.mjGEOM_CAPSULE,
-        size=[INSTRUMENT_RADIUS, 0, 0],
-        fromto=[0, 0, 0, *(tip * max(1, 0.001 / env.instrument_length))],
-        mass=INSTRUMENT_KG_PER_M * max(env.instrument_length, 0.001),
-        priority=1,  # Its contacts take the robot's stiffness, not a mean with the table's.
-        rgba=[0.95, 0.75, 0.1, 1],
-    )
-    site.pos = site.pos + tip
-
-
-def _add_joint_servos(spec: mujoco.MjSpec, env: EnvConfig) -> None:
-    """A motor against joint damping is a velocity servo that the stock timestep keeps stable."""
-    for body in [spec.body(ARM), *spec.body(ARM).find_all("body")]:
-        body.gravcomp = 1
-    for joint in env.free_joints:
-        motor = spec.add_actuator(
-            name=joint, target=joint_name(joint), trntype=mujoco.mjtTrn.mjTRN_JOINT
-        )
-        motor.gear[0] = JOINT_SERVO_DAMPING * MAX_JOINT_SPEED
-
-
-def add_table_sensor(spec: mujoco.MjSpec) -> None:
-    """Count the contacts between the arm and the table, and keep the count of every substep."""
-    spec.add_sensor(
-        type=mujoco.mjtSensor.mjSENS_CONTACT,
-        objtype=mujoco.mjtObj.mjOBJ_XBODY,
-        objname=ARM,
-        reftype=mujoco.mjtObj.mjOBJ_BODY,
-        refname="table0",
-        intprm=[1, 0, 1],  # Report "found", unreduced, in one slot.
-        nsample=SUBSTEPS,
-    )
+def arm_at_start(task: Task) -> np.ndarray:
+    """The positions of the joints from shoulder to wrist, then of the gripper."""
+    model, qpos, *_ = prepare(task)
+    data, robot = mujoco.MjData(model), task.robot
+    data.qpos = qpos
+    mujoco.mj_kinematics(model, data)
+    anchors = [data.joint(joint).xanchor for joint in robot.joints.values()]
+    return np.array([*anchors, data.site(robot.tip).xpos])

@@ -1,4 +1,4 @@
-"""Draws a simulation, with its goal and goal region. Only this module needs OpenGL."""
+"""Draws a simulation, with its goal and goal region or path. Only this module needs OpenGL."""
 
 import importlib
 import os
@@ -18,6 +18,7 @@ from reacher.sim.simulator import Simulator
 WIDTH, HEIGHT = 560, 416
 _REGION_COLOUR = (0.0, 0.45, 0.7, 0.13)
 _EDGE_COLOUR = (0.0, 0.35, 0.6, 1.0)
+_PATH_DOTS = 300
 _GOAL_COLOUR = (0.9, 0.35, 0.0, 1.0)
 _TOLERANCE_COLOUR = (0.9, 0.6, 0.0, 0.18)
 
@@ -63,11 +64,6 @@ class Scene:
             diffuse=[0.45] * 3,
             castshadow=False,
         )
-        sky = spec.textures[0]
-        sky.rgb1 = sky.rgb2 = [1, 1, 1]
-        spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
-        spec.material("table_mat").rgba = [0.9, 0.86, 0.78, 1]
-        spec.material("block_mat").rgba = [0.0, 0.8, 0.5, 1]
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
         self.model = spec.compile()
@@ -76,12 +72,12 @@ class Scene:
         self.data = mujoco.MjData(self.model)
 
     def aim(self, camera: mujoco.MjvCamera) -> None:
-        box = self._task.box
-        camera.lookat, camera.azimuth, camera.elevation = (1.2, 0.75, 0.62), 142, -18
-        camera.distance = 1.35 + 0.55 * np.linalg.norm(box.high - box.low)
+        camera.lookat, camera.azimuth, camera.elevation, camera.distance = self._task.view
 
     def pose(self, index: int = 0) -> None:
-        self.data.qpos = self._simulator.robot.qpos[index]
+        batch = self._simulator.batch
+        self.data.qpos = batch.qpos[index]
+        self.data.mocap_pos, self.data.mocap_quat = batch.mocap_pos[index], batch.mocap_quat[index]
         mujoco.mj_fwdKinematics(self.model, self.data)
 
     def add_markers(self, scene: mujoco.MjvScene, index: int = 0) -> None:
@@ -91,12 +87,17 @@ class Scene:
             mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), rgba)
             scene.ngeom += 1
 
-        box, goal, kinds = self._task.box, self._simulator.goals[index], mujoco.mjtGeom
+        box, goal, kinds = self._task.box, self._simulator.goals[index, :3], mujoco.mjtGeom
         centre, half = (box.low + box.high) / 2, np.maximum((box.high - box.low) / 2, 0.001)
         add(kinds.mjGEOM_SPHERE, 0.012, goal, _GOAL_COLOUR)
         add(kinds.mjGEOM_SPHERE, self._task.env.tolerance, goal, _TOLERANCE_COLOUR)
-        add(kinds.mjGEOM_BOX, half, centre, _REGION_COLOUR)
-        add(kinds.mjGEOM_LINEBOX, half, centre, _EDGE_COLOUR)
+        if self._simulator.paths is None:
+            add(kinds.mjGEOM_BOX, half, centre, _REGION_COLOUR)
+            add(kinds.mjGEOM_LINEBOX, half, centre, _EDGE_COLOUR)
+            return
+        path = self._simulator.paths[index, :, :3]
+        for point in path[:: -(-len(path) // _PATH_DOTS)]:
+            add(kinds.mjGEOM_SPHERE, 0.004, point, _EDGE_COLOUR)
 
 
 class Camera:
@@ -110,7 +111,7 @@ class Camera:
         scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = width, height
         self._context = mujoco.MjrContext(scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._geoms, self._view = mujoco.MjvScene(scene.model, 200), mujoco.MjvCamera()
+        self._geoms, self._view = mujoco.MjvScene(scene.model, 1000), mujoco.MjvCamera()
         scene.aim(self._view)
 
     def render(self, index: int = 0) -> np.ndarray:

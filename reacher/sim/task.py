@@ -1,32 +1,27 @@
-"""What every task declares, and what follows from that together with the settings."""
+"""What a task declares, and what follows from that together with the settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from reacher.config import ARM_JOINTS, EnvConfig
-from reacher.errors import InputError
-from reacher.region import Box, Point, Region, buried
-from reacher.sim.layout import Layout, Reading, Term
+from reacher import parts
+from reacher.config import EnvConfig
+from reacher.errors import InputError, alternatives
+from reacher.region import Box, Point, Region
+from reacher.sim.facts import ACTION_CHANGE, Fact, Facts
+from reacher.sim.geometry import length, wrapped
+from reacher.sim.layout import Layout, Reading, Seen
+from reacher.sim.metric import Metric
+from reacher.sim.robot import Control, Robot, Stance
+
+if TYPE_CHECKING:
+    from reacher.sim.simulator import Simulator
 
 STEP_SECONDS = 0.04
-MAX_MOVE = 0.05
-"""Metres that an action of 1 asks the gripper to move."""
-JUST_ABOVE_TABLE = 0.42
-STOCK_WIDTH = 0.3
-SHOULDER = np.array([0.7245, 0.7441, 0.7873])
-"""The point that the arm's first hinge circles, at `SHOULDER_RADIUS`, as the shoulder pans."""
-SHOULDER_RADIUS, MAX_PAN, ARM_LENGTH = 0.117, 1.6056, 0.9984
-
-_JOINT_READINGS = (
-    Reading("joint_angles", len(ARM_JOINTS), "other", (0, -0.83, 0, 1.44, 0, 0.95, 0)),
-    Reading("joint_velocities", len(ARM_JOINTS), "velocity"),
-)
-_JOINT_TERMS = (Term("joint_angles", 1, take="each"), Term("joint_velocities", 10, take="each"))
 
 
 class Chance(NamedTuple):
@@ -43,54 +38,244 @@ class Episode:
 
     rng: np.random.Generator
     goal: np.ndarray
-    gripper: np.ndarray | None
-    """Where the gripper is driven before the first step. None: the fixed start pose."""
-    object: np.ndarray | None
-    """The object's x and y on the table. None: drawn once the arm has reached its start."""
+    placed: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the task drew, for its `reset`."""
+    path: np.ndarray | None = None
+    """If the goal moves: a row for the start and for each step. The last is held."""
 
     @cached_property
     def chance(self) -> Chance:
         return Chance(*self.rng.spawn(len(Chance._fields)))
 
+    def aim(self, goal: np.ndarray) -> None:
+        """Replace the goal by a position or by a path of them. A heading that they lack stays."""
+        rows = np.tile(self.goal, (len(np.atleast_2d(goal)), 1))
+        rows[:, : goal.shape[-1]] = goal
+        self.goal, self.path = rows[0], rows if goal.ndim == 2 else None
+
+
+class View(NamedTuple):
+    """Where a camera looks from: degrees, and metres."""
+
+    at: Point
+    azimuth: float
+    elevation: float
+    distance: float
+
 
 class Task(ABC):
-    """A task under given settings. It holds no simulation state."""
+    """A task under given settings. It holds no simulation state: that is in the `Simulator`."""
 
-    model_file: ClassVar[str]
-    """The MJCF file among gymnasium-robotics' Fetch assets."""
-    base_x: ClassVar[float] = 0.405
-    """The stock task's position of the robot's base along its x slide."""
-    start_lift: ClassVar[float] = 0.2
-    """How far above its lowest start pose the stock task puts the gripper."""
-    start: ClassVar[Point]
-    """Where that leaves the gripper."""
-    origin: ClassVar[Point]
-    """The point that features measure positions from."""
-    fingers_blocked: ClassVar[bool]
-    has_object: ClassVar[bool] = False
-    achiever: ClassVar[str]
-    """The reading that must get to the goal."""
-    achiever_radius: ClassVar[float] = 0.0
-    """How near to the table its centre can get."""
-    box_floor: ClassVar[float]
+    kind: ClassVar[str] = "task"
+    name: ClassVar[str]
+    Settings: ClassVar[type[EnvConfig]] = EnvConfig
+
+    readings: tuple[Reading, ...]
+    """The observation, in order."""
+    achiever: str
+    """The reading that must get to the goal: a position, or a pose if goals have a heading."""
+    heading_tolerance: float = np.pi
+    """Radians within which a goal's heading is met."""
+    facts: tuple[Fact, ...] = (ACTION_CHANGE,)
+    metrics: tuple[Metric, ...] = ()
+    """Those that only this task has."""
+    tracked: tuple[Reading, ...] = ()
+    """What `--trajectories` keeps."""
+    placements: Mapping[str, int] = {}
+    """The entries of `Episode.placed` that Gymnasium's `reset` may set, with their sizes."""
+    mirror_axes: str = ""
+    """The axes along which a reflected episode is as good as a real one."""
+
+    start: Point
+    """Where the gripper starts."""
+    origin: Point
+    """The point that features measure positions from, and that mirrors pass through."""
+    stock_region: Region
+    """That of `env.region: null`."""
+    box_floor: float
     """The height that a rising box starts at."""
-    flat_height: ClassVar[float]
-    sensors: ClassVar[tuple[Reading, ...]]
-    relative_terms: ClassVar[tuple[Term, ...]]
-    mirror_axes: ClassVar[str]
-    stock_region: ClassVar[Region] = Region(STOCK_WIDTH, STOCK_WIDTH)
-    flat_only: ClassVar[bool] = False
-    in_paper: ClassVar[bool] = False
-    """Whether the paper's Table I is about this task."""
+    flat_height: float
+    lowest_start: float = 0.0
+    """The height that a start region is lifted to."""
+    flat_goals: bool = False
+    """Whether goals cannot leave `flat_height`."""
+    furniture: Mapping[str, Box] = {}
+    """The solids on the floor, which bury the goals inside them."""
+    achiever_radius: float = 0.0
+    """How near to them the achiever's centre can get."""
 
-    def __init__(self, env: EnvConfig) -> None:
+    stance = Stance()
+    moves_fingers = False
+    substeps = 20
+    stale_readings = False
+    """Read positions one substep old, as the stock tasks with moving fingers do."""
+    sleeps = False
+    """Let bodies at rest sleep, which saves time in a scene with many."""
+
+    def __init__(self, env: Any) -> None:
         self.env = env
-        joint_control = env.control == "joint"
-        self.layout = Layout(self.sensors + _JOINT_READINGS * joint_control, self.origin)
-        self.terms = self.relative_terms + _JOINT_TERMS * joint_control
-        self.arm_actions = len(env.free_joints) if joint_control else 3
-        # Cartesian control keeps the stock four actions even where the fourth does nothing.
-        self.action_size = self.arm_actions + (not (joint_control and self.fingers_blocked))
+        self.robot: Robot = parts.find("robot", env.robot)(env)
+        self.control: Control = parts.find("control", env.control)(env, self.robot)
+
+    # The scene, and its episodes.
+
+    def scene(self, spec: Any) -> None:
+        """Add bodies to the robot's `MjSpec`."""
+
+    def draw(self, rng: np.random.Generator) -> Episode:
+        """Draw the goal first, so that every other setting meets the same goals."""
+        return Episode(rng, self.box.sample(rng))
+
+    def reset(self, world: "Simulator") -> None:
+        """Place things for `world.episodes`. The arm is at its start."""
+
+    def command(self, world: "Simulator", actions: np.ndarray) -> None:
+        """Before each step's physics: carry out the actions, and move what moves by itself."""
+        self.control.apply(world, actions)
+        if self.moves_fingers:
+            world.move_fingers(actions[:, -1:])
+
+    # The outcome. Relabelling calls `success` and `reward` with other goals and the same facts.
+
+    def distance(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        offset = achieved - goal
+        return length(offset if offset.shape[-1] == 3 else offset[..., :3])
+
+    def success(self, achieved: np.ndarray, goal: np.ndarray, facts: Facts) -> np.ndarray:
+        near = self.distance(achieved, goal) < self.env.tolerance
+        if goal.shape[-1] == 3:
+            return near
+        return near & (abs(wrapped(achieved[..., 3] - goal[..., 3])) < self.heading_tolerance)
+
+    def reward(self, achieved: np.ndarray, goal: np.ndarray, facts: Facts) -> np.ndarray:
+        if self.env.reward == "dense":
+            reward = -self.distance(achieved, goal)
+        else:
+            reward = self.success(achieved, goal, facts) - 1.0
+        for name, weight in self.costs.items():
+            reward = reward - weight * facts[name]
+        return reward
+
+    @property
+    def reward_bounds(self) -> tuple[float, float]:
+        """The least and the most that a step can earn."""
+        costs = sum(fact.most * self.costs.get(fact.name, 0) for fact in self.facts)
+        return -np.inf if self.env.reward == "dense" else -1 - costs, 0
+
+    def met(self, world: "Simulator") -> np.ndarray:
+        """Which episodes are successes as they stand: hit at any step, and held at the last."""
+        return self.success(world.achieved, world.goals, world.facts)
+
+    # Learning, and the yardstick.
+
+    @abstractmethod
+    def features(self, seen: Seen) -> Any:
+        """The networks' inputs, shape (N, F), of about unit size. NumPy only: it is traced."""
+
+    def reflect(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        """Flat observations in a mirrored world. Override it if that also reorders readings."""
+        return self.layout.reflect(rows, axis)
+
+    def asymmetry(self) -> str | None:
+        """The setting, if any, that breaks the symmetry of `mirror_axes`."""
+        if self.control.reflect(0) is None:
+            return f"env.control {self.env.control}"
+        return "env.locked_joints" if self.env.locked_joints else None
+
+    def scripted(self, seen: Seen) -> np.ndarray:
+        """A hand-written controller's actions. `steer` makes them of a move in metres."""
+        raise InputError(f"env.task {self.env.task} has no scripted controller")
+
+    def controller(self, world: "Simulator") -> Callable[[Seen], np.ndarray]:
+        """`scripted` for episodes that have just begun. Override it if that needs a memory."""
+        return self.scripted
+
+    def steer(self, move: np.ndarray, fingers: np.ndarray | float = 0.0) -> np.ndarray:
+        actions = np.empty((len(move), self.action_size))
+        actions[:, -1], actions[:, : self.control.size] = fingers, self.control.towards(move)
+        return actions
+
+    # Showing it.
+
+    @property
+    def view(self) -> View:
+        return View((1.2, 0.75, 0.62), 142, -18, 1.35 + 0.55 * length(self.box.high - self.box.low))
+
+    def buried(self, goals: np.ndarray) -> np.ndarray:
+        """Which goals the furniture keeps the achiever from."""
+        depth = np.full(len(goals), -np.inf)
+        for solid in self.furniture.values():
+            depth = np.maximum(depth, solid.depth(goals[:, :3]))
+        return depth + self.achiever_radius > self.env.tolerance
+
+    def out_of_reach(self, goals: np.ndarray) -> np.ndarray:
+        """Which goals even the stretched arm cannot meet, or lie under the floor."""
+        beyond = self.robot.beyond_reach(goals[:, :3]) - length(np.array(self.stance.tool))
+        return np.maximum(beyond, -goals[:, 2]) > self.env.tolerance
+
+    # What follows from the above.
+
+    @cached_property
+    def layout(self) -> Layout:
+        sensors = {reading.name: reading for reading in self.readings}
+        achiever = sensors.get(self.achiever)
+        if achiever is None or achiever.kind not in ("position", "pose"):
+            raise InputError(
+                f"the achiever of the task {self.name} must name a position or pose reading; "
+                f"{alternatives(self.achiever, sensors)}"
+            )
+        goals = (
+            Reading("achieved_goal", achiever.size, achiever.kind, lambda world: world.achieved),
+            Reading("desired_goal", achiever.size, achiever.kind, lambda world: world.goals),
+        )
+        return Layout((*self.readings, *self.control.readings, *goals), self.origin)
+
+    @property
+    def goal_size(self) -> int:
+        return self.layout.size - self.layout.goal.start
+
+    @cached_property
+    def action_size(self) -> int:
+        return self.control.size + (self.moves_fingers or self.control.idle_finger_action)
+
+    @property
+    def interface(self) -> dict[str, Any]:
+        """The settings that fix what a policy takes and gives."""
+        return {"env.task": self.env.task, "env.control": self.env.control} | self.control.interface
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        return {name: weight for name, weight in self.env.costs.items() if weight}
+
+    @cached_property
+    def outcome_facts(self) -> list[Fact]:
+        """The facts that `reward` or `success` read, which training measures and replay stores."""
+        asked = set()
+
+        class Spy(Facts):
+            def __getitem__(self, name: str) -> np.ndarray:
+                asked.add(name)
+                return super().__getitem__(name)
+
+        goals, spy = np.zeros((2, self.goal_size)), Spy({f.name: np.zeros(2) for f in self.facts})
+        self.reward(goals, goals, spy)
+        self.success(goals, goals, spy)
+        return [fact for fact in self.facts if fact.name in asked]
+
+    @property
+    def symmetric_axes(self) -> list[int]:
+        broken = "".join(fact.breaks_mirror for fact in self.outcome_facts)
+        return [
+            i for i, axis in enumerate("xyz") if axis in self.mirror_axes and axis not in broken
+        ]
+
+    @cached_property
+    def all_metrics(self) -> list[Metric]:
+        shared = parts.named("metric")
+        for metric in self.metrics:
+            if metric.name in shared or [m.name for m in self.metrics].count(metric.name) > 1:
+                raise metric.fault("has a name that is taken")
+        return [*shared.values(), *self.metrics]
 
     @property
     def region_name(self) -> str:
@@ -112,57 +297,20 @@ class Task(ABC):
 
     @cached_property
     def start_box(self) -> Box | None:
-        """The start region: centred on the fixed start, but lifted clear of the table."""
+        """The start region: centred on the fixed start, but lifted clear of the furniture."""
         region = self.env.start_region
         if region is None:
             return None
-        return region.above((*self.start[:2], max(JUST_ABOVE_TABLE, self.start[2] - region.z / 2)))
-
-    def draw(self, rng: np.random.Generator) -> Episode:
-        # The goal comes first, so that every other setting meets the same goals.
-        episode = Episode(rng, self.draw_goal(rng), None, None)
-        episode.object = next(self.object_spots(rng, np.array(self.start)), None)
-        if self.start_box:
-            episode.gripper, episode.object = self.start_box.sample(episode.chance.start), None
-        return episode
-
-    def draw_goal(self, rng: np.random.Generator) -> np.ndarray:
-        return self.box.sample(rng)
-
-    def object_spots(self, rng: np.random.Generator, gripper: np.ndarray) -> Iterator[np.ndarray]:
-        """Random places for the object that keep clear of the gripper."""
-        return iter(())
-
-    def buried(self, goals: np.ndarray) -> np.ndarray:
-        """Which goals the table keeps out of reach."""
-        return buried(goals, self.env.tolerance, self.achiever_radius)
-
-    def out_of_reach(self, goals: np.ndarray) -> np.ndarray:
-        """Which goals even the stretched arm cannot meet, or lie under the floor."""
-        ahead, left, _ = (goals - SHOULDER).T
-        pan = np.clip(np.arctan2(left, ahead), -MAX_PAN, MAX_PAN)
-        hinge = SHOULDER + SHOULDER_RADIUS * np.column_stack([np.cos(pan), np.sin(pan), 0 * pan])
-        beyond = length(goals - hinge) - ARM_LENGTH - self.env.instrument_length
-        return np.maximum(beyond, -goals[:, 2]) > self.env.tolerance
-
-    def succeeds(self, distance: np.ndarray) -> np.ndarray:
-        return distance < self.env.tolerance
-
-    def reward(self, distance: np.ndarray) -> np.ndarray:
-        return -distance if self.env.reward == "dense" else self.succeeds(distance) - 1.0
+        return region.above((*self.start[:2], max(self.lowest_start, self.start[2] - region.z / 2)))
 
     def refuse(self, key: str, reason: str) -> InputError:
         return InputError(f"{key} does not suit env.task {self.env.task}: {reason}")
 
-    @abstractmethod
-    def scripted(self, readings: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray | float]:
-        """A hand-written controller: the gripper's next move in metres, and the finger action."""
 
-
-def length(vectors: np.ndarray) -> np.ndarray:
-    """Euclidean length along the last axis."""
-    return np.sqrt(np.vecdot(vectors, vectors))
-
-
-def goal_distance(achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    return length(achieved - goal)
+def make_task(env: EnvConfig) -> Task:
+    """The task under these settings. Raises InputError if it cannot take one of them."""
+    task: Task = parts.find("task", env.task)(env)
+    facts = [fact.name for fact in task.facts]
+    for name in env.costs.keys() - facts:
+        raise task.refuse(f"env.costs.{name}", f"it has no such fact; {alternatives(name, facts)}")
+    return task

@@ -1,34 +1,24 @@
 """One cell's work: train, test, and store the results beside the run."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.scoring import run_trials
 from reacher.evaluation.subjects import as_subject
 from reacher.files import write_atomically
-from reacher.learn.training import train
 from reacher.runs import Run, finished_run
 from reacher.runs.folder import FORMAT, POLICY
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 from reacher.study.variants import Cell
+from reacher.training.checking import with_history
+from reacher.training.starting import train
 
 CELL_FILE = "cell.json"
-MEASURES = (
-    "hit",
-    "held",
-    "final_error",
-    "steps_to_hit",
-    "buried",
-    "met_at_start",
-    "path_ratio",
-    "peak_speed",
-    "touched_table",
-)
-COSTS = ("steps", "steps_to_95", "seconds", "seconds_to_95")
+COSTS = ("steps", "steps_to_95", "seconds", "seconds_to_95", "demonstrations")
 
 
 class CellRecord(BaseModel):
@@ -40,6 +30,12 @@ class CellRecord(BaseModel):
     """The measures and costs for each of the cell's tests."""
     policy: str | None = None
     """The checksum of the policy that was tested."""
+
+    @model_validator(mode="after")
+    def _from_before_memories(self) -> Self:
+        if self.format == 1:
+            self.cell.config = with_history(self.cell.config, 0)
+        return self
 
     def describes(self, run: Run) -> bool:
         """Whether the results are those of the run's policy, which an extension replaces."""
@@ -59,9 +55,9 @@ def _costs(run: Run) -> dict[str, Any]:
     column = curve_column(progress)
     good = next((row for row in progress if (row[column] or 0) >= 0.95), None)
     reached = (int(good["steps"]), good["seconds"]) if good else (None, None)
-    return dict(
-        zip(COSTS, (run.record.steps, reached[0], run.record.seconds, reached[1]), strict=True)
-    )
+    record = run.record
+    costs = (record.steps, reached[0], record.seconds, reached[1], record.demonstrations)
+    return dict(zip(COSTS, costs, strict=True))
 
 
 def train_cell(cell: Cell, folder: Path, threads: int) -> None:
@@ -78,9 +74,11 @@ def score_cell(cell: Cell, folder: Path, threads: int) -> None:
         )
         for test in cell.tests
     ]
-    summaries = (e.summary() for e in run_trials([(subject, t) for t in trials], threads, None))
     costs = _costs(run) if run else {}
-    results = [{name: summary[name] for name in MEASURES} | costs for summary in summaries]
+    results = [
+        each.measures() | costs
+        for each in run_trials([(subject, t) for t in trials], threads, None)
+    ]
     policy = run.record.checksums[POLICY] if run else None
     record = CellRecord(cell=cell, results=results, policy=policy)
     write_atomically(folder / CELL_FILE, record.model_dump_json())

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from reacher.config import EnvConfig
+from reacher import parts
 from reacher.errors import InputError
-from reacher.evaluation.subjects import changed_settings, settings_text
+from reacher.evaluation.subjects import changed_settings, settings_text, unusual_settings
 from reacher.files import PathLike, partial_name, write_atomically, write_csv
+from reacher.paper.table import is_the_papers
 from reacher.runs import STUDY_FILE, Run, finished_run, open_run
 from reacher.runs.folder import FORMAT, RECORD, read_record
-from reacher.sim.tasks import TASKS
-from reacher.study.cell import CELL_FILE, COSTS, MEASURES, CellRecord
+from reacher.study.cell import CELL_FILE, COSTS, CellRecord
 from reacher.study.plan import Plan, varied_settings
 from reacher.study.testing import Test
 from reacher.study.variants import Cell
@@ -25,6 +26,8 @@ from reacher.study.variants import Cell
 RESULTS = "results.csv"
 CELLS = "cells"
 OUTDATED = "its run was extended after its tests"
+FIRST_MEASURES = ("hit", "held", "final_error", "steps_to_hit")
+_State = tuple[str, str | None, Mapping[Any, dict[str, Any]]]
 
 
 class Entry(BaseModel):
@@ -52,7 +55,7 @@ class Conditions(BaseModel):
             centre = {"env.centre": list(test.env.centre)} if test.env.centre else {}
             return settings_text(changed_settings(cell.config.env, test.env) | centre)
 
-        own = changed_settings(EnvConfig(), cell.config.env)
+        own = unusual_settings(cell.config.env)
         by_name = {test.name: test for test in cell.tests}
         return cls(
             env=settings_text(own) if own else "",
@@ -72,6 +75,8 @@ class StudyRecord(BaseModel):
     cells: list[Entry]
     conditions: dict[str, Conditions] = {}
     """By variant."""
+    plugins: dict[str, parts.Origin] = {}
+    """As in run.json."""
 
     @classmethod
     def of(cls, plan: Plan) -> "StudyRecord":
@@ -91,9 +96,12 @@ class StudyRecord(BaseModel):
             name=plan.name,
             episodes=test.episodes,
             until_hit=test.until_hit,
-            in_paper=all(TASKS[cell.config.env.task].in_paper for cell in plan.cells),
+            in_paper=all(is_the_papers(cell.config.env) for cell in variants.values()),
             cells=entries,
             conditions={name: Conditions.of(cell) for name, cell in variants.items()},
+            plugins=parts.origins(
+                {part for cell in variants.values() for part in cell.config.parts}
+            ),
         )
 
 
@@ -112,7 +120,19 @@ class Study:
     @cached_property
     def results(self) -> list[dict[str, Any]]:
         """The rows of results.csv: one for each cell and test, whether it has results or not."""
-        return [row for entry in self.record.cells for row in self._rows(entry)]
+        states = zip(self.record.cells, self._states, strict=True)
+        return [row for entry, state in states for row in self._rows(entry, *state)]
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """The columns of results.csv that tests fill, with the metrics of every task in it."""
+        results = (result for *_, by_test in self._states for result in by_test.values())
+        found = (name for result in results for name in result if name not in COSTS)
+        return list(dict.fromkeys(chain(FIRST_MEASURES, found)))
+
+    @cached_property
+    def _states(self) -> list[_State]:
+        return [self._state(entry) for entry in self.record.cells]
 
     @property
     def failures(self) -> dict[str, str]:
@@ -188,7 +208,7 @@ class Study:
     def _failure_note(self, folder: str) -> Path:
         return self.cell_path(f"{folder}.failed")
 
-    def _state(self, entry: Entry) -> tuple[str, str | None, Mapping[Any, dict[str, Any]]]:
+    def _state(self, entry: Entry) -> _State:
         """The cell's status, what is wrong with it, and its results by their tests' keys."""
         stored, note = self.stored_cell(entry.folder), self._failure_note(entry.folder)
         run = self.stored_run(entry.folder)
@@ -201,8 +221,9 @@ class Study:
             return "failed", note.read_text("utf-8"), {}
         return ("outdated", OUTDATED, {}) if stored else ("pending", None, {})
 
-    def _rows(self, entry: Entry) -> Iterator[dict[str, Any]]:
-        status, error, results = self._state(entry)
+    def _rows(
+        self, entry: Entry, status: str, error: str | None, results: Mapping[Any, dict[str, Any]]
+    ) -> Iterator[dict[str, Any]]:
         conditions = self.conditions.get(entry.variant)
         # A stored study can list one test twice, which must not count as two seeds.
         for key in dict.fromkeys(entry.tests):
@@ -217,7 +238,7 @@ class Study:
                 "region": region,
                 "anchor": anchor,
                 "episodes": self.record.episodes,
-                **{name: result.get(name) for name in (*MEASURES, *COSTS)},
+                **{name: result.get(name) for name in (*self.measures, *COSTS)},
                 "error": error,
                 "env_settings": conditions and conditions.env,
                 "test_settings": conditions and conditions.tests.get(test),
@@ -226,4 +247,6 @@ class Study:
 
 def open_study(path: PathLike) -> Study:
     """Open the folder that `sweep` wrote, whether it is complete or not."""
-    return Study(Path(path), read_record(Path(path) / STUDY_FILE, StudyRecord))
+    record = read_record(Path(path) / STUDY_FILE, StudyRecord)
+    parts.changed_plugins(record.plugins, path)  # Its cells' settings are those plug-ins' own.
+    return Study(Path(path), record)

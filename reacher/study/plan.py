@@ -9,7 +9,8 @@ from typing import Any
 
 from reacher.config import Overrides
 from reacher.config.documents import STUDIES, find_document, read_mapping
-from reacher.config.loading import as_yaml, dotted, override_pairs, setting
+from reacher.config.keys import dotted, setting
+from reacher.config.loading import as_yaml, override_pairs
 from reacher.config.values import folded_keys, validated
 from reacher.errors import InputError
 from reacher.files import PathLike

@@ -10,6 +10,7 @@ from reacher.study.folder import Entry, Study
 from reacher.study.plan import Plan
 from reacher.study.testing import distinct
 from reacher.study.variants import Cell
+from reacher.training.checking import with_history
 
 
 def with_stored_seeds(plan: Plan, stored: Study) -> Plan:
@@ -34,6 +35,21 @@ def with_stored_seeds(plan: Plan, stored: Study) -> Plan:
                 f"{entry.variant} this one lacks; add that variant, or choose another --out"
             )
     return replace(plan, cells=[cell for seeds in variants.values() for cell in seeds.values()])
+
+
+def with_stored_histories(plan: Plan, stored: Study) -> Plan:
+    """Where the study leaves `agent.history` open, a variant keeps that of its stored runs."""
+    histories: dict[str, int] = {}
+    for entry in stored.record.cells:
+        if entry.variant not in histories and (run := stored.stored_run(entry.folder)):
+            histories[entry.variant] = int(run.settings["agent.history"])
+    cells = [
+        cell.model_copy(update={"config": with_history(cell.config, histories[cell.variant])})
+        if cell.variant in histories
+        else cell
+        for cell in plan.cells
+    ]
+    return replace(plan, cells=cells)
 
 
 def _follows_configs(stored: Study) -> bool:
@@ -80,7 +96,7 @@ def _is_finished(cell: Cell, study: Study) -> bool:
 
 
 def _require_same_config(stored: Config, cell: Cell, study: Study) -> None:
-    changes = differences(stored, cell.config)
+    changes = differences(with_history(stored), with_history(cell.config))
     if not changes:
         return
     error = _other_settings(cell, study, "; ".join(changes.values()))

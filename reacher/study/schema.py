@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from reacher.config.loading import dotted
+from reacher.config.keys import dotted
 from reacher.config.schema import Anchor, Seed
 from reacher.config.values import Listed, Settings, Sizes, Whole, validated
 from reacher.evaluation.episodes import MAX_EPISODES

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 
+from reacher import parts
 from reacher.config import Overrides
 from reacher.errors import InputError, Interrupted, describe
 from reacher.evaluation.scoring import OnProgress
@@ -19,10 +20,11 @@ from reacher.study.cell import CELL_FILE
 from reacher.study.executors import Executor, dask_executor, local_executor
 from reacher.study.folder import Study, StudyRecord, open_study
 from reacher.study.plan import Plan, plan_study
-from reacher.study.resuming import unfinished_cells, with_stored_seeds
+from reacher.study.resuming import unfinished_cells, with_stored_histories, with_stored_seeds
 from reacher.study.variants import Cell
 from reacher.study.worker import Job, Outcome, files_to_test
 from reacher.threads import thread_budget
+from reacher.training.checking import rehearse
 
 CHECK_SECONDS = 1
 
@@ -50,9 +52,15 @@ def sweep(
     workers, plan = thread_budget(workers), plan_study(study, overrides)
     path = RUNS / plan.name if out is None else Path(out)
     if (path / STUDY_FILE).exists():
-        open_study(path)  # Refuses a damaged or newer one.
+        for change in parts.changed_plugins(open_study(path).record.plugins, path):
+            raise InputError(f"{change} was swept; restore it, or choose another --out")
     elif not is_vacant(path):
         raise InputError(f"{path} exists and is not a study; choose another --out")
+
+    plugins = parts.pack()
+    for config in {cell.variant: cell.config for cell in plan.cells}.values():
+        if parts.origins(config.parts):
+            rehearse(config.env)
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(_interrupted_once())
@@ -63,7 +71,8 @@ def sweep(
         folder, cells = _take_up(plan, path)
         threads = 1 if scheduler else max(1, thread_budget(None) // min(workers, len(cells) or 1))
         try:
-            _run(executor, [_job(cell, folder, threads) for cell in cells], folder, on_progress)
+            jobs = {cell.folder: _job(cell, folder, threads, plugins) for cell in cells}
+            _run(executor, jobs, folder, on_progress)
         except KeyboardInterrupt:
             raise Interrupted(
                 "stopped; finished cells are kept, and the same command goes on"
@@ -96,7 +105,7 @@ def _take_up(plan: Plan, path: Path) -> tuple[Study, list[Cell]]:
     cells = plan.cells
     if (path / STUDY_FILE).exists():
         stored = open_study(path)
-        plan = with_stored_seeds(plan, stored)
+        plan = with_stored_histories(with_stored_seeds(plan, stored), stored)
         try:
             cells = unfinished_cells(plan, stored)
         except InputError:
@@ -112,13 +121,18 @@ def _take_up(plan: Plan, path: Path) -> tuple[Study, list[Cell]]:
     return study, cells
 
 
-def _job(cell: Cell, study: Study, threads: int) -> Job:
+def _job(cell: Cell, study: Study, threads: int, plugins: bytes) -> Job:
     trained = study.stored_run(cell.folder)
-    return Job(cell, threads, sys.argv, files_to_test(trained.path) if trained else {})
+    run = files_to_test(trained.path) if trained else {}
+    return Job(
+        cell.model_dump_json(), plugins, not run and not cell.yardstick, threads, sys.argv, run
+    )
 
 
-def _run(executor: Executor, jobs: list[Job], study: Study, on_progress: OnProgress | None) -> None:
-    waiting = {executor.submit(job): job.cell.folder for job in jobs}
+def _run(
+    executor: Executor, jobs: dict[str, Job], study: Study, on_progress: OnProgress | None
+) -> None:
+    waiting = {executor.submit(job): folder for folder, job in jobs.items()}
     done = queue.SimpleQueue[Future[Outcome]]()
     for submitted in waiting:
         submitted.add_done_callback(done.put)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from reacher.config import EnvConfig
+from reacher.config.schema import Env
 from reacher.errors import InputError
 from reacher.evaluation.subjects import YARDSTICKS, task_for_test
 from reacher.study.schema import Tests
@@ -29,7 +30,7 @@ class Test(BaseModel):
     """That of its test-time settings."""
     region: str
     anchor: str
-    env: EnvConfig
+    env: Env
     episodes: int
     seed: int
     until_hit: bool
@@ -69,7 +70,7 @@ def _every_combination(
             )
         task = task_for_test(env, {**place, **changes}, trained=not yardstick)
         if yardstick:
-            YARDSTICKS[yardstick](task)
+            YARDSTICKS[yardstick][1](task)
         yield Test.model_construct(
             name=name,
             region=task.region_name,

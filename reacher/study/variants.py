@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from reacher.config import Config, EnvConfig, load_config
+from reacher.config import Config, EnvConfig
 from reacher.config.documents import SHIPPED, find_document
+from reacher.config.keys import build, ignored, notify_of_ignored, plain
 from reacher.config.loading import layered, read_settings
 from reacher.errors import InputError
-from reacher.evaluation.subjects import YARDSTICKS
-from reacher.learn.training import check_new_config
+from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS
 from reacher.study.schema import StudyFile, Variant
 from reacher.study.testing import NamedSettings, Test, plan_tests
+from reacher.training.checking import check_new_config
 
 
 class Cell(BaseModel):
@@ -109,7 +110,12 @@ class Expansion:
             if own.config not in self._configs:
                 document = find_document(own.config, SHIPPED, beside=self._path.parent)
                 self._configs[own.config] = read_settings(document)
-            config = load_config(Config(), layered(self._configs[own.config], self._settings(own)))
+            settings = layered(self._configs[own.config], self._settings(own))
+            config = build(settings)
+            for section, chosen in (("env", config.env), ("agent", config.agent)):
+                if sentence := ignored(own.point, section, chosen):
+                    raise InputError(f"{sentence}, so the grid may not vary it")
+            notify_of_ignored(settings, env=config.env, agent=config.agent)
             check_new_config(config)
             return self._cell(own, config, own.test_settings)
 
@@ -119,14 +125,13 @@ class Expansion:
             settings, test_settings = self._settings(own), own.test_settings
             if peer:
                 asked = {} if own.variant is peer[0].variant else own.own_settings
-                env = {f"env.{key}": value for key, value in peer[1].config.env}
+                env = plain("env", peer[1].config.env)
                 # Only the study itself can put `random` under another control.
                 control = settings.get("env.control") if own.yardstick == "random" else None
                 settings = env | {"env.control": control or "cartesian"} | asked
                 test_settings = test_settings or peer[0].test_settings
-            # It learns nothing, so no agent setting may contradict its env.
             only_env = {key: value for key, value in settings.items() if key.startswith("env.")}
-            config = load_config(Config(), only_env | {"agent.mirror": False})
+            config = build(only_env)
             return self._cell(own, config, test_settings)
 
     def _settings(self, own: Combination) -> dict[str, Any]:
@@ -160,14 +165,17 @@ def _peers(yardstick: Combination, trained: list[_Peer]) -> list[_Peer]:
     return [peer for peer in trained if task in ("", peer[1].config.env.task)]
 
 
+def _without_reward(env: EnvConfig) -> str:
+    return str({k: v for k, v in plain("env", env).items() if not k.startswith(REWARD_KEYS)})
+
+
 def _one_for_each_env(
     title: str, candidates: list[tuple[int, str, Cell]]
 ) -> Iterator[tuple[int, Cell]]:
     """If the envs differ, each yardstick is named after the first variant that has its env."""
     first: dict[object, tuple[int, str, Cell]] = {}
     for number, peer, cell in candidates:
-        # No measure depends on the reward.
-        faced = tuple((t.name, t.env.model_copy(update={"reward": "sparse"})) for t in cell.tests)
+        faced = tuple((t.name, _without_reward(t.env)) for t in cell.tests)
         first.setdefault(faced, (number, peer, cell))
     for number, peer, cell in first.values():
         name = f"{title} for {peer}" if len(first) > 1 else title

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from reacher import parts
 from reacher.errors import ReacherError
 from reacher.files import write_atomically
 from reacher.runs.folder import CHECKPOINT
@@ -19,7 +20,11 @@ Files = dict[str, bytes]
 
 
 class Job(NamedTuple):
-    cell: Cell
+    """Plain data, since only the child process gets the plug-ins that a cell's settings need."""
+
+    cell: str
+    plugins: bytes
+    trains: bool
     threads: int
     argv: list[str]
     """The sweep's command line, for run.json."""
@@ -54,7 +59,7 @@ class Workers:
         try:
             for name, content in job.run.items():
                 write_atomically(folder / name, content)
-            if not job.run and not job.cell.yardstick:
+            if job.trains:
                 child.call(partial(_in_child, train_cell, job, folder), abandoned)
                 files = _read(folder, folder.rglob("[!.]*"))
             child.call(partial(_in_child, score_cell, job, folder), abandoned)
@@ -73,7 +78,8 @@ class Workers:
 
 def _in_child(step: Callable[[Cell, Path, int], None], job: Job, folder: Path) -> None:
     sys.argv = job.argv
-    step(job.cell, folder, job.threads)
+    parts.unpack(job.plugins)
+    step(Cell.model_validate_json(job.cell), folder, job.threads)
 
 
 def _read(folder: Path, paths: Iterable[Path]) -> Files:

@@ -1,0 +1,46 @@
+"""All that a plug-in needs: subclass a part or declare a metric, and pass it to `register`."""
+
+from reacher.agents.agent import Agent
+from reacher.agents.sb3 import OffPolicyAgent, OnPolicyAgent
+from reacher.parts import register
+from reacher.region import Box, Region
+from reacher.robots.controls import Cartesian
+from reacher.robots.fetch import Fetch
+from reacher.sim.facts import Fact, contact
+from reacher.sim.geometry import capped, length, turned, wrapped
+from reacher.sim.layout import Reading
+from reacher.sim.metric import Metric
+from reacher.sim.robot import Control, Robot, Stance
+from reacher.sim.task import STEP_SECONDS, Episode, Task, View
+from reacher.tasks.handover import Handover
+from reacher.tasks.push import Push
+from reacher.tasks.reach import Reach
+
+__all__ = [
+    "STEP_SECONDS",
+    "Agent",
+    "Box",
+    "Cartesian",
+    "Control",
+    "Episode",
+    "Fact",
+    "Fetch",
+    "Handover",
+    "Metric",
+    "OffPolicyAgent",
+    "OnPolicyAgent",
+    "Push",
+    "Reach",
+    "Reading",
+    "Region",
+    "Robot",
+    "Stance",
+    "Task",
+    "View",
+    "capped",
+    "contact",
+    "length",
+    "register",
+    "turned",
+    "wrapped",
+]

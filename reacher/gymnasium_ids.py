@@ -1,0 +1,21 @@
+"""Gives a task its Gymnasium id."""
+
+import re
+
+import gymnasium
+
+# The built-in tasks, with their episodes' lengths. Importing them would slow `import reacher`.
+BUILT_IN = {"reach": 50, "handover": 50, "push": 50}
+
+
+def register_environment(task: str, episode_steps: int) -> None:
+    """`two_posts` becomes reacher/TwoPosts-v0."""
+    name = f"reacher/{re.sub('[-_]', '', task.title())}-v0"
+    gymnasium.registry.pop(name, None)
+    gymnasium.register(
+        name,
+        entry_point="reacher.envs:FetchEnv",
+        vector_entry_point="reacher.envs:FetchVectorEnv",
+        max_episode_steps=episode_steps,
+        kwargs={"task": task},
+    )

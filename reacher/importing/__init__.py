@@ -1,0 +1,1 @@
+"""`import_model`: a stock SB3 model as a run."""

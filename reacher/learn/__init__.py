@@ -1,4 +1,0 @@
-"""Everything stable-baselines3.
-
-`training` and `importing` check their input first, and only then import torch.
-"""

@@ -1,0 +1,1 @@
+"""The paper that reacher starts from: its Table I, and measuring that again."""

@@ -1,0 +1,116 @@
+"""The Fetch, from the model files of the installed gymnasium-robotics."""
+
+import importlib.util
+from itertools import combinations, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reacher.parts import register
+from reacher.sim.geometry import length
+from reacher.sim.robot import Robot, Stance
+
+_JOINTS = "shoulder_pan shoulder_lift upperarm_roll elbow_flex forearm_roll wrist_flex wrist_roll"
+_BASE_Y = 0.48
+_STRETCHED_TO_TABLE = np.array([-0.498, 0.005, -0.431])
+"""The stock environments' move from the stretched arm to the lowest start."""
+_SETTLING_SECONDS = 0.4
+_FINGER_NEWTONS_PER_METRE = 30_000
+_SHOULDER = np.array([0.7245, 0.7441, 0.7873])
+"""The point that the arm's first hinge circles, at `_SHOULDER_RADIUS`, as the shoulder pans."""
+_SHOULDER_RADIUS, _MAX_PAN, _ARM_LENGTH = 0.117, 1.6056, 0.9984
+
+
+def _links(names: str) -> list[str]:
+    return [f"robot0:{name}_link" for name in names.split()]
+
+
+_FRAME = _links("base estop laser torso_fixed torso_lift head_pan head_tilt shoulder_pan")
+# The joint ranges keep these bodies apart, so skipping their collision checks changes nothing.
+NEVER_TOUCH = [
+    *combinations(_FRAME, 2),
+    *product(["world"], _FRAME[1:]),
+    *product(_links("shoulder_lift"), _links("base torso_fixed head_pan head_tilt elbow_flex")),
+    *product(_links("upperarm_roll"), _links("shoulder_pan torso_fixed forearm_roll")),
+    *product(_links("elbow_flex"), _links("wrist_flex wrist_roll gripper")),
+    *product(_links("forearm_roll"), _links("gripper")),
+    *product(_links("wrist_flex"), _links("r_gripper_finger l_gripper_finger")),
+]
+_NOT_THE_ROBOT = [
+    *_links("head_camera gripper_camera"),
+    *("robot0:external_camera_body_0", "floor0", "table0"),
+]
+
+
+def stock_spec() -> Any:
+    """FetchReach's model, as it is."""
+    import mujoco
+
+    # Importing the package would print a notice and take 0.4 s.
+    package = importlib.util.find_spec("gymnasium_robotics")
+    assert package and package.origin
+    return mujoco.MjSpec.from_file(str(Path(package.origin).parent / "envs/assets/fetch/reach.xml"))
+
+
+@register
+class Fetch(Robot):
+    name = "fetch"
+    joints = {joint: f"robot0:{joint}_joint" for joint in _JOINTS.split()}  # noqa: RUF012
+    rest_angles = (0, -0.83, 0, 1.44, 0, 0.95, 0)
+    fingers = ("robot0:r_gripper_finger_joint", "robot0:l_gripper_finger_joint")
+    arm = "robot0:shoulder_pan_link"
+    hand = "robot0:gripper_link"
+    tip = "robot0:grip"
+    handle = "robot0:mocap"
+    pointing_down = (1.0, 0.0, 1.0, 0.0)
+    frame = tuple(_FRAME)
+
+    def spec(self) -> Any:
+        """The stock model, less what physics never uses."""
+        spec = stock_spec()
+        # Weld the hand to the handle with no offset. Set on the model, `set_const` would undo it.
+        spec.equalities[0].data[:7] = [0, 0, 0, 0, 0, 0, 1]
+        for unused in [*spec.cameras, *spec.lights, *spec.body(self.handle).geoms]:
+            spec.delete(unused)
+        for name in _NOT_THE_ROBOT:
+            spec.delete(spec.body(name))
+        excluded = {frozenset((pair.bodyname1, pair.bodyname2)) for pair in spec.excludes}
+        for first, second in NEVER_TOUCH:
+            if frozenset((first, second)) not in excluded:
+                spec.add_exclude(bodyname1=first, bodyname2=second)
+        sky = spec.textures[0]
+        sky.rgb1 = sky.rgb2 = [1, 1, 1]
+        spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
+        return spec
+
+    def add_finger_motors(self, spec: Any) -> None:
+        import mujoco
+
+        for joint in reversed(self.fingers):  # The stock order.
+            motor = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            motor.set_to_position(kp=_FINGER_NEWTONS_PER_METRE)
+            motor.ctrllimited, motor.ctrlrange = True, [0, 0.2]
+
+    def settle(self, model: Any, data: Any, stance: Stance) -> None:
+        """As the stock environments do it."""
+        import mujoco
+
+        data.joint("robot0:slide0").qpos = stance.base_x
+        data.joint("robot0:slide1").qpos = _BASE_Y
+        mujoco.mj_forward(model, data)
+        # The arm is stretched out here, so what will point down points ahead.
+        ahead, _, up = stance.tool
+        gripper = data.site(self.tip).xpos - [-up, 0, ahead]
+        move = _STRETCHED_TO_TABLE + np.array([0, 0, stance.lift])
+        # Lift the hand so that a tool's tip starts at the bare gripper's height.
+        data.mocap_pos[0] = move + gripper - [0, 0, up]
+        data.mocap_quat[0] = self.pointing_down
+        seconds = _SETTLING_SECONDS * (3 if any(stance.tool) else 1)
+        mujoco.mj_step(model, data, nstep=round(seconds / model.opt.timestep))
+
+    def beyond_reach(self, points: np.ndarray) -> np.ndarray:
+        ahead, left, _ = (points - _SHOULDER).T
+        pan = np.clip(np.arctan2(left, ahead), -_MAX_PAN, _MAX_PAN)
+        hinge = _SHOULDER + _SHOULDER_RADIUS * np.column_stack([np.cos(pan), np.sin(pan), 0 * pan])
+        return length(points - hinge) - _ARM_LENGTH

@@ -1,0 +1,87 @@
+"""`report`: one HTML page that opens offline, with its figures and tables as files beside it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reacher.errors import InputError
+from reacher.evaluation.results import Evaluation
+from reacher.evaluation.scoring import evaluate
+from reacher.evaluation.subjects import task_for_test
+from reacher.files import PathLike
+from reacher.paper.table import PAPER_BOXES, regions_for, table
+from reacher.region import Box
+from reacher.runs import STUDY_FILE, Run, finished_run
+from reacher.sharing.report_files import check_destination, store_report
+from reacher.sim.task import make_task
+from reacher.study.folder import Study, open_study
+
+if TYPE_CHECKING:
+    from reacher.reports.sections import Findings
+
+MAP_EPISODES_FACTOR = 15
+DEFAULT_EPISODES = 200
+MAX_EPISODES = 50_000
+
+
+def report(
+    source: Run | Study | PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    episodes: int = DEFAULT_EPISODES,
+    force: bool = False,
+) -> Path:
+    """Write the report of a run or a study, and return the page's path.
+
+    Figures (PNG, PDF) and tables (Markdown, LaTeX) go into the folder `STEM-files` beside it.
+
+    Args:
+        source: A run's or a study's folder. None: the newest finished run.
+        out: None: `report.html` in that folder.
+        episodes: For each table row of a run's report. Its failure map has 15 times as many.
+        force: Replace files that are not an earlier report's, or that were edited since.
+    """
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
+    if not isinstance(source, Run | Study | None) and (Path(source) / STUDY_FILE).exists():
+        source = open_study(source)
+    subject = source if isinstance(source, Study) else finished_run(source)
+    page = Path(out or subject.path / "report.html")
+    check_destination(page, force)
+
+    from reacher.reports.page import render_page
+    from reacher.reports.sections import run_sections, study_sections
+    from reacher.reports.style import figure_style
+
+    title = subject.path.name if subject.path.is_absolute() else str(subject.path)
+    with figure_style():
+        if isinstance(subject, Study):
+            rendered = render_page(title, None, study_sections(subject))
+        else:
+            rendered = render_page(
+                title, subject, run_sections(subject, _measure(subject, episodes))
+            )
+    store_report(page, *rendered, force)
+    return page
+
+
+def failure_data(run: Run, episodes: int) -> tuple[Evaluation, Box]:
+    """Hits in the task's largest test region, and the run's training region."""
+    trained = make_task(run.env)
+    [result] = evaluate(run, regions_for(trained)[-1], episodes=episodes, until_hit=True)
+    return result, trained.box
+
+
+def _measure(run: Run, episodes: int) -> "Findings":
+    from reacher.reports.sections import Findings
+    from reacher.sim.model import arm_at_start
+
+    [own] = evaluate(run, episodes=episodes)
+    task = own.trial.task
+    regions = regions_for(task)
+    return Findings(
+        own=own,
+        table=table(run, episodes=episodes) if regions == PAPER_BOXES else None,
+        tested=[task_for_test(task.env, {"env.region": region}, True) for region in regions],
+        failures=failure_data(run, MAP_EPISODES_FACTOR * episodes)[0],
+        arm=arm_at_start(task),
+    )

@@ -1,0 +1,7 @@
+"""The built-in tasks, and the metrics of all tasks. Importing this package registers them."""
+
+from reacher.tasks import metrics  # isort: skip
+from reacher.tasks import reach  # isort: skip
+from reacher.tasks import handover, push
+
+__all__ = ["handover", "metrics", "push", "reach"]

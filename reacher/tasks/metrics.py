@@ -1,0 +1,82 @@
+"""The metrics of every task."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from reacher.parts import register
+from reacher.sim.geometry import length
+from reacher.sim.metric import Metric
+from reacher.sim.task import STEP_SECONDS
+
+
+def _path_ratio(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    straight = columns["straight_line"]
+    return columns["path_length"] / np.where(straight > 0, straight, np.nan)
+
+
+for _metric in (
+    Metric(
+        "final_error",
+        "m",
+        lambda world: world.distance(),
+        "end",
+        "median",
+        label="final error, median mm",
+        scale=1000,
+        digits=1,
+    ),
+    Metric(
+        "tracking_error",
+        "m",
+        lambda world: world.distance(),
+        label="tracking error, mean mm",
+        scale=1000,
+        digits=1,
+        applies=lambda world: world.paths is not None,
+    ),
+    Metric(
+        "on_path",
+        "share",
+        lambda world: world.distance() < world.task.env.tolerance,
+        label="steps within tolerance %",
+        applies=lambda world: world.paths is not None,
+    ),
+    Metric("buried", "share", lambda w: w.task.buried(w.goals), "end", label="buried goals %"),
+    Metric(
+        "out_of_reach",
+        "share",
+        lambda world: world.task.out_of_reach(world.goals),
+        "end",
+        label="goals out of reach %",
+    ),
+    Metric("met_at_start", "share", lambda w: w.task.met(w), "start", label="met at the start %"),
+    Metric("path_length", "m", lambda w: length(w.tip.position - w.tip_before), "sum", None),
+    Metric("straight_line", "m", lambda w: length(w.tip.position - w.tip_at_start), "end", None),
+    Metric(
+        "path_ratio",
+        "",
+        _path_ratio,
+        "episode",
+        "median",
+        label="path / straight line, median",
+        digits=2,
+    ),
+    Metric(
+        "peak_speed",
+        "m/s",
+        lambda world: length(world.tip.position - world.tip_before) / STEP_SECONDS,
+        "max",
+        "max",
+        label="peak speed m/s",
+        digits=2,
+    ),
+    Metric(
+        "final_speed",
+        "m/s",
+        lambda world: length(world.tip.position - world.tip_before) / STEP_SECONDS,
+        "end",
+        "median",
+    ),
+):
+    register(_metric)

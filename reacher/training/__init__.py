@@ -1,0 +1,1 @@
+"""`train`: a run from its request to its finished folder."""
