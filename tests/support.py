@@ -10,10 +10,10 @@ import numpy as np
 from typer.testing import CliRunner
 
 from reacher.cli import app
-from reacher.config import EnvConfig
+from reacher.config.keys import build_section
 from reacher.sim.simulator import Simulator
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -57,10 +57,15 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def task_with(**settings):
+    """The task under these `env` settings."""
+    return make_task(build_section("env", {f"env.{key}": value for key, value in settings.items()}))
+
+
 def started(count=1, seed=0, **settings):
     """A simulator at the start of `count` episodes, and their first flat observations."""
-    task = make_task(EnvConfig(**settings))
-    simulator = Simulator(task, count, sense_table=True)
+    task = task_with(**settings)
+    simulator = Simulator(task, count, measured=True)
     return simulator, simulator.reset(Stream(Purpose.TESTING, seed).episodes(task, 0, count))
 
 
@@ -76,8 +81,10 @@ def drifting_actions(episodes, steps=50, size=4, seed=0):
 
 def follow(simulator, actions, reading):
     """A true reading at the start and after each step: (episode, step, value)."""
-    values = [simulator.robot.readings[reading].copy()]
+    task = simulator.task
+    read = {each.name: each.read for each in (*task.tracked, *task.layout.readings)}[reading]
+    values = [read(simulator).copy()]
     for step in np.swapaxes(actions, 0, 1):
         simulator.step(step)
-        values.append(simulator.robot.readings[reading].copy())
+        values.append(read(simulator).copy())
     return np.stack(values, 1)
