@@ -12,9 +12,9 @@ from harness import SCRIPTS, chosen, peer, print_table
 
 import reacher
 from reacher.reports import run_plots
-from reacher.reports.page import files_folder
-from reacher.reports.sections import failure_data
 from reacher.reports.style import figure_style, legend_below, new_figure, series
+from reacher.sharing.report import failure_data
+from reacher.sharing.report_files import files_folder
 
 IMAGES = SCRIPTS.parent / "docs" / "images"
 STUDY_FIGURES = {

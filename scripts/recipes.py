@@ -1,29 +1,34 @@
 """Measures the shipped recipes through the installed command, and prints Markdown tables.
 
-Usage: recipes.py [reach | contact | table | tasks | cube | kills]...
+Usage: recipes.py [reach | contact | table | tasks | delay | examples | cube | kills]...
 No recipe was tuned on these seeds or test goals. Runs are kept in runs/recipes, and used again.
 """
 
 import contextlib
 import random
+import shutil
 import subprocess
 import time
 from pathlib import Path
 from statistics import fmean
 
-from harness import REACHER, chosen, ours, print_table
+import numpy as np
+from harness import REACHER, SCRIPTS, chosen, ours, print_table
 
 import reacher
+from reacher.config.loading import as_yaml
 from reacher.reports.grid import percent
 
 SEEDS = range(1000, 1010)
 TASK_SEEDS = range(2000, 2005)
 GOALS = "--seed 2027 --json"
+SLOW_GAIN = 0.25
 LARGEST = "--region 0.6x1.1x0.6"
 
 
-def trained(config: str, seeds: range) -> list[str]:
-    folders = [f"{config}-{seed}" for seed in seeds]
+def trained(config: str, seeds: range, setting: str = "") -> list[str]:
+    folders = [f"{config}{setting}-{seed}" for seed in seeds]
+    config += f" --set {setting}" if setting else ""
     for seed, folder in zip(seeds, folders, strict=True):
         if not Path(folder, "run.json").exists() or not reacher.open_run(folder).finished:
             ours(f"train {config} --seed {seed} --out {folder} --resume")
@@ -97,6 +102,41 @@ def tasks() -> None:
     print_table("Held of 1,000 goals", ["config", "region", "mean %", "each seed"], rows, 2)
 
 
+def delay() -> None:
+    """One step of delay with nothing else set; and a controller that is slow, with no memory."""
+
+    def slow(observation: dict[str, np.ndarray]) -> np.ndarray:
+        offset = observation["desired_goal"] - observation["achieved_goal"]
+        return np.pad(SLOW_GAIN * offset / 0.05, ((0, 0), (0, 1)))
+
+    runs = trained("reach", TASK_SEEDS, "env.action_delay=1")
+    rows = [["reach, 1 step", *scores(runs, "--region 0.3x0.3x0.3", "held")]]
+    [result] = reacher.evaluate(slow, seed=2027, overrides={"env.action_delay": 3})
+    rows.append(["slow, 3 steps", percent(result.held, 2), ""])
+    print_table("Held of 1,000 goals in the cube", ["policy", "mean %", "each seed"], rows)
+
+
+def examples() -> None:
+    rows = []
+    for name, measures in (("obstacle", ("held", "touched_post")), ("crossq", ("held",))):
+        stem = SCRIPTS.parent / "docs" / "examples" / name
+        plugin, results, seconds = f"--plugin {stem}.py", [], []
+        for seed in TASK_SEEDS:
+            shutil.rmtree(out := f"{name}-{seed}", ignore_errors=True)
+            seconds.append(ours(f"{plugin} train {stem}.yaml --seed {seed} --out {out}").seconds)
+            results += ours(f"{plugin} eval {out} {GOALS}").json()
+        rows += [[name, key, " ".join(percent(r[key]) for r in results)] for key in measures]
+        rows.append([name, "seconds", " ".join(f"{each:.0f}" for each in seconds)])
+        if name == "obstacle":
+            same = " ".join(
+                f"--set env.{key}={as_yaml(results[0]['env'][key]).replace(' ', '')}"
+                for key in ("task", "region", "centre")
+            )
+            [straight] = ours(f"{plugin} eval scripted {same} {GOALS}").json()
+            rows += [["scripted", key, percent(straight[key])] for key in measures]
+    print_table("The plug-in examples, 1,000 goals", ["policy", "measure", "each seed"], rows, 2)
+
+
 def cube() -> None:
     row = scores(trained("paper-cube", SEEDS[:3]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
@@ -132,6 +172,9 @@ if __name__ == "__main__":
     Path("runs/recipes").mkdir(parents=True, exist_ok=True)
     with contextlib.chdir("runs/recipes"):
         for part in chosen(
-            {part.__name__: part for part in (reach, contact, table, tasks, cube, kills)}
+            {
+                part.__name__: part
+                for part in (reach, contact, table, tasks, delay, examples, cube, kills)
+            }
         ):
             part()
