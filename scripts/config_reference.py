@@ -63,7 +63,8 @@ def owners(section: str, name: str) -> list[str]:
 
 def row(key: str, field: FieldInfo) -> list[str]:
     section, _, name = key.rpartition(".")
-    alone = create_model("Alone", value=(field.annotation, field))
+    annotation: Any = field.annotation
+    alone = create_model("Alone", value=(annotation, field))
     allowed = names(section, name) + limits(alone.model_json_schema()["properties"]["value"])
     default = as_yaml(alone().model_dump(mode="json")["value"])
     only_for = owners(section, name)
