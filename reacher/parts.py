@@ -3,17 +3,22 @@
 Code gets here only by an import, `--plugin` or an installed entry point. A name is just looked up.
 """
 
+import dis
 import hashlib
-import importlib
+import importlib.util
+import inspect
+import os
 import re
 import sys
 import types
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from reacher import fingerprints
 from reacher.errors import USER_FILES, InputError, alternatives, describe
 from reacher.files import PathLike
 from reacher.gymnasium_ids import register_environment
@@ -33,33 +38,56 @@ class Origin(NamedTuple):
     sha256: str
 
 
-class _Entry(NamedTuple):
+@dataclass
+class _Entry:
     part: Any
     module: str
-    origin: Origin | None
-    """None if it is built in."""
+    plugin: str | None = None
+    """The plug-in's name. None if the part is built in."""
+    file: Path | None = None
+    sha256: str | None = None
+    """Of its file. None in a script or notebook, whose calls may change freely."""
+    statement: tuple[int, int] = (0, 0)
+    """The hash of the code that registered it, and the line."""
+
+    @cached_property
+    def origin(self) -> Origin:
+        """Not worked out before it is needed, since a part may use what is defined after it."""
+        assert self.plugin
+        return Origin(self.plugin, self.sha256 or fingerprints.of_part(self.part, self.module))
+
+    def redefines(self, earlier: "_Entry") -> bool:
+        """As when a cell is run again, or a file is both imported and given as `--plugin`."""
+        (code, line), (earlier_code, earlier_line) = self.statement, earlier.statement
+        same_place = self.module == earlier.module or (self.file and self.file == earlier.file)
+        twice = code == earlier_code and line != earlier_line
+        return bool(same_place) and not twice and _title(self.part) == _title(earlier.part)
 
 
 _entries: dict[str, dict[str, _Entry]] = {kind: {} for kind in KINDS}
 _installed_modules: set[str] = set()
-_loading = False
+_loaded = False
 
 
 def register(part: Part) -> Part:
     """Make a task, robot, control, agent or metric known by its `name`. Works as a decorator."""
     caller = sys._getframe(1)
-    module, file = caller.f_globals["__name__"], caller.f_code.co_filename
-    if module.startswith("reacher."):
-        _add(_Entry(part, module, None))
-    else:
+    module, file = caller.f_globals["__name__"], Path(caller.f_code.co_filename)
+    entry = _Entry(part, module, statement=(hash(caller.f_code), caller.f_lineno))
+    if not module.startswith("reacher."):
         _load_installed()
-        USER_FILES.add(file)
-        _add(_Entry(part, module, _origin(part, module, Path(file))))
+        USER_FILES.add(caller.f_code.co_filename)
+        # IPython gives each cell a file whose name is a number.
+        is_file = os.path.isfile(file) and not file.stem.isdigit()  # noqa: PTH113 - Never raises.
+        entry.plugin, entry.file = (file.name, file.resolve()) if is_file else ("a notebook", None)
+        if is_file and module != "__main__":
+            entry.sha256 = fingerprints.of_source(file.read_bytes())
+    _add(entry)
     return part
 
 
 def _add(entry: _Entry) -> None:
-    part, where = entry.part, entry.origin.name if entry.origin else "reacher"
+    part, where = entry.part, entry.plugin or "reacher"
     kind, name = getattr(part, "kind", None), getattr(part, "name", None)
     if kind not in KINDS or isinstance(part, type) == (kind == "metric"):
         raise InputError(
@@ -71,15 +99,15 @@ def _add(entry: _Entry) -> None:
             f"{where}: the {kind} {_title(part)} needs a lower-case name, not {name!r}"
         )
     taken = _entries[kind].get(name)
-    # Running a notebook's cell again defines the same part anew.
-    if taken and (taken.module, _title(taken.part)) != (entry.module, _title(part)):
-        owner = taken.origin.name if taken.origin else "reacher"
+    if taken and not entry.redefines(taken):
         raise InputError(
-            f"{where}: the {kind} name {name} is taken by {_title(taken.part)} of {owner}; "
-            f"give {_title(part)} a name of its own"
+            f"{where}: the {kind} name {name} is taken by {_title(taken.part)} of "
+            f"{taken.plugin or 'reacher'}; give {_title(part)} a name of its own"
         )
+    if entry.plugin and isinstance(part, type) and (fault := _fault_of(part)):
+        raise InputError(f"{where}: the {kind} {name} {fault}")
     _entries[kind][name] = entry
-    if kind == "task" and entry.origin:
+    if kind == "task" and entry.plugin:
         register_environment(name, part.Settings.model_fields["episode_steps"].default)
 
 
@@ -87,53 +115,47 @@ def _title(part: Any) -> str:
     return getattr(part, "__qualname__", None) or part.name
 
 
-def _origin(part: Any, module: str, file: Path) -> Origin:
-    if module != "__main__" and file.is_file():
-        content = file.read_bytes().replace(b"\r\n", b"\n")
-        return Origin(file.name, hashlib.sha256(content).hexdigest())
-    # A script or notebook also holds the calls that use the part, and those may change freely.
-    name = file.name if file.is_file() and not file.stem.isdigit() else "a notebook"
-    return Origin(name, hashlib.sha256(" ".join(_contents(part)).encode()).hexdigest())
+def _fault_of(part: Any) -> str | None:
+    """What would otherwise fail much later, and in a line that is not the user's."""
+    base = [each for each in part.__mro__ if "kind" in vars(each)][-1]
+    if not (isinstance(part.Settings, type) and issubclass(part.Settings, base.Settings)):
+        return f"needs Settings that extend {base.__name__}.Settings"
+    own = [v for each in part.__mro__ if not issubclass(base, each) for v in vars(each).values()]
+    assigned = {
+        step.argval
+        for method in filter(inspect.isfunction, own)
+        for step in dis.get_instructions(method)
+        if step.opname == "STORE_ATTR"
+    }
+    unset = [key for key in inspect.get_annotations(base) if not hasattr(part, key)]
+    lacking = [key for key in unset if key not in assigned] + sorted(part.__abstractmethods__)
+    return f"must define {', '.join(lacking)}" if lacking else None
 
 
-def _contents(value: Any) -> Iterator[str]:
-    """What a part consists of, without file names, line numbers or addresses."""
-    if isinstance(value, types.FunctionType):
-        value = value.__code__
-    if isinstance(value, types.CodeType):
-        yield value.co_code.hex()
-        yield from _contents((value.co_names, value.co_consts))
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _contents(item)
-    elif hasattr(value, "model_fields"):
-        yield from _contents([(key, field.default) for key, field in value.model_fields.items()])
-    elif hasattr(value, "__dict__") and (hasattr(value, "name") or hasattr(value, "kind")):
-        yield from _contents([item for item in vars(value).items() if item[0][0] != "_"])
-    elif isinstance(value, str | int | float):
-        yield repr(value)
-
-
-@cache
 def _load_installed() -> None:
     """Ours, then every installed plug-in, whatever a config may name."""
-    global _loading
-    if _loading:  # A plug-in that is being loaded registers its parts.
+    global _loaded
+    if _loaded:
         return
-    _loading = True
+    _loaded = True  # Already, since a plug-in that is being loaded registers its parts.
     try:
         for module in _BUILT_IN:
             importlib.import_module(module)
         for point in entry_points(group=ENTRY_POINT_GROUP):
             _installed_modules.add(point.module.partition(".")[0])
-            try:
-                point.load()
-            except Exception as error:
-                raise InputError(
-                    f"the installed plug-in {point.name}: {describe(error)}"
-                ) from error
-    finally:
-        _loading = False
+            _import_installed(point.name, point.module)
+    except BaseException:
+        _loaded = False
+        raise
+
+
+def _import_installed(name: str, module: str) -> None:
+    try:
+        if (spec := importlib.util.find_spec(module)) and spec.origin:
+            USER_FILES.add(spec.origin)
+        importlib.import_module(module)
+    except Exception as error:
+        raise InputError(f"the installed plug-in {name}: {describe(error)}") from error
 
 
 def load_plugin(path: PathLike) -> None:
@@ -175,7 +197,7 @@ def origins(used: Iterable[tuple[str, str]]) -> dict[str, Origin]:
     """The plug-ins behind these kinds and names, under keys such as "task obstacle"."""
     _load_installed()
     entries = ((kind, name, _entries[kind].get(name)) for kind, name in used)
-    return {f"{kind} {name}": e.origin for kind, name, e in entries if e and e.origin}
+    return {f"{kind} {name}": e.origin for kind, name, e in entries if e and e.plugin}
 
 
 def changed_plugins(recorded: dict[str, Origin], user: object) -> list[str]:
@@ -193,7 +215,7 @@ def changed_plugins(recorded: dict[str, Origin], user: object) -> list[str]:
 
 
 def _plugged_in() -> list[_Entry]:
-    return [entry for kind in _entries.values() for entry in kind.values() if entry.origin]
+    return [entry for kind in _entries.values() for entry in kind.values() if entry.plugin]
 
 
 def pack() -> bytes:
@@ -201,6 +223,8 @@ def pack() -> bytes:
     import cloudpickle
 
     own = [e for e in _plugged_in() if e.module.partition(".")[0] not in _installed_modules]
+    for entry in own:
+        _ = entry.origin  # Settled here, since a copy of the part may not hash the same.
     modules = {sys.modules[e.module] for e in own if e.module in sys.modules.keys() - {"__main__"}}
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

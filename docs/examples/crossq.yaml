@@ -4,4 +4,4 @@ env:
 agent:
   algorithm: crossq
 train:
-  steps: 4000
+  steps: 2400

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from reacher.extend import Metric, Reach, Reading, capped, contact, length, register
+from reacher.extend import Metric, Reach, Reading, capped, contact, length, register, turned
 
 HALF_HEIGHT = 0.06
 HEIGHT = 0.4 + HALF_HEIGHT  # It stands on the table.
@@ -37,19 +37,20 @@ class Obstacle(Reach):
         post.add_site(name="post")
 
     def draw(self, rng):
-        """The post stands near the straight way to the goal, and clear of both its ends."""
-        start = np.array(self.start)
-        for _ in range(1000):
-            episode = super().draw(rng)
-            post = (start + episode.goal) / 2 + rng.uniform(-0.04, 0.04, 3)
-            if min(length((post - end)[:2]) for end in (start, episode.goal)) > 0.09:
-                episode.placed["post"] = [*post[:2], HEIGHT]
-                return episode
-        raise self.refuse("env.region", "it leaves no room for the post; make it wider")
+        episode = super().draw(rng)
+        episode.placed["shift"] = rng.uniform(-0.04, 0.04, 3)
+        return episode
 
     def reset(self, world):
-        post = world.model.body("post").mocapid[0]
-        world.batch.mocap_pos[:, post] = [episode.placed["post"] for episode in world.episodes]
+        """The post stands near the straight way to the goal, or beside it if that is too short."""
+        start, goals = np.array(self.start), world.goals
+        middle, way = (start + goals) / 2, goals - start
+        post = middle + [episode.placed["shift"] for episode in world.episodes]
+        room = np.minimum(length((post - start)[:, :2]), length((post - goals)[:, :2]))
+        left = turned(np.tile([0, 0.12, 0], (world.count, 1)), np.arctan2(way[:, 1], way[:, 0]))
+        post = np.where(room[:, None] > 0.09, post, middle + left)
+        post[:, 2] = HEIGHT
+        world.batch.mocap_pos[:, world.model.body("post").mocapid[0]] = post
 
     def features(self, seen):
         to_post = seen["post"] - seen["gripper"]

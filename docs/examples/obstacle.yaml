@@ -1,7 +1,7 @@
 # Reach around the post of obstacle.py.
 env:
   task: obstacle
-  region: 0.4x0.5x0.1
+  region: 0.5x0.6x0.1
   centre: [1.342, 0.749, 0.5]
   costs: {post_contact: 3}
 agent:
@@ -11,6 +11,6 @@ agent:
   warmup_steps: 800
   average_updates: 1000
 train:
-  steps: 20_000
+  steps: 12_000
   simulations: 8
   log_every: 2000

@@ -126,6 +126,12 @@ class Settings(BaseModel):
         frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    def __hash__(self) -> int:
+        try:
+            return hash(tuple(vars(self).values()))
+        except TypeError:  # A plug-in's setting may be a list.
+            return hash(type(self))
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:

@@ -96,6 +96,8 @@ class Policy:
                 f"state must be the one that predict returned for {count} observations"
             )
         fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
+        if len(fresh) not in (1, count):
+            raise InputError(f"episode_start must have a flag for each of {count} observations")
         return np.where(fresh, np.float32(0), np.reshape(state, shape))
 
     def to_bytes(self) -> bytes:
@@ -105,7 +107,12 @@ class Policy:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        return cls(Inputs.from_arrays(arrays), Graph.from_arrays(arrays, "actor"), networks(arrays))
+        """Raises ValueError, LookupError or TypeError unless its graphs run and fit together."""
+        inputs, actor = Inputs.from_arrays(arrays), Graph.from_arrays(arrays, "actor")
+        policy = cls(inputs, actor, networks(arrays))
+        with np.errstate(all="ignore"):
+            policy.act(np.zeros((1, sum(inputs.sizes.values()))), np.zeros((1, inputs.state_size)))
+        return policy
 
 
 def networks(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """Turns a plain NumPy function into a `Graph`, by calling it on symbols that record their uses."""
 
 from collections.abc import Callable
-from functools import partialmethod
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,13 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from reacher.errors import InputError, located
 from reacher.policy.graph import COMPARISONS, ELEMENTWISE, MAX_NODES, Graph, Node, operation
 
-_TRACED_ROWS, _CHECKED_ROWS = 11, 2
+_TRACED_ROWS, _CHECKED_ROWS = 11, 7
 _ADVICE = "see the NumPy functions that docs/extending.md lists"
+_ONE_ROW_EACH = "a traced function must keep one row for each observation"
+_REARRANGEMENTS = (
+    *("reshape", "expand_dims", "squeeze", "swapaxes", "transpose"),
+    *("roll", "flip", "tile", "repeat", "take", "delete"),
+)
 
 
 class _Symbol(NDArrayOperatorsMixin):
@@ -27,6 +32,18 @@ class _Symbol(NDArrayOperatorsMixin):
 
     def __array__(self, *_: Any, **__: Any) -> Any:
         raise InputError("a traced value cannot become a plain array; build with np.stack")
+
+    def __float__(self) -> float:
+        raise InputError("a traced value cannot become one number; use NumPy's functions on it")
+
+    __int__ = __float__
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"an array has no attribute {name!r}")
+        if name not in (*_REWRITES, *_REARRANGEMENTS):
+            raise InputError(f"an array's {name} cannot be traced; {_ADVICE}")
+        return partial(_rewritten, name, self)
 
     def __bool__(self) -> bool:
         raise InputError("a traced function cannot branch on its values; use np.where")
@@ -47,22 +64,23 @@ class _Symbol(NDArrayOperatorsMixin):
         return _rewritten(function.__name__, *arguments, **options)
 
     def __getitem__(self, key: Any) -> "_Symbol":
+        if any(isinstance(each, _Symbol) for each in (key if isinstance(key, tuple) else [key])):
+            raise InputError("a traced value cannot be an index or a mask; use np.where")
         return self._rearranged(lambda places: places[key])
+
+    def astype(self, dtype: Any, **_: Any) -> "_Symbol":
+        if np.dtype(dtype).kind != "f":
+            raise InputError("a traced value is always a float; use a comparison or np.floor")
+        return self
+
+    def copy(self) -> "_Symbol":
+        return self
 
     def reshape(self, *shape: Any) -> "_Symbol":
         return self._rearranged(lambda places: places.reshape(*shape))
 
-    def astype(self, *_: Any) -> "_Symbol":
-        return self
-
-    copy = astype
-
-    def _method(self, name: str, *arguments: Any, **options: Any) -> Any:
-        return _rewritten(name, self, *arguments, **options)
-
-    sum, mean = partialmethod(_method, "sum"), partialmethod(_method, "mean")
-    clip = partialmethod(_method, "clip")
-    min, max = partialmethod(_method, "min"), partialmethod(_method, "max")
+    def transpose(self, *axes: Any) -> "_Symbol":
+        return self._rearranged(lambda places: places.transpose(*axes))
 
     def _rearranged(self, arrange: Callable[[np.ndarray], np.ndarray]) -> "_Symbol":
         """Any indexing within rows, found by applying it to the values' places."""
@@ -70,9 +88,7 @@ class _Symbol(NDArrayOperatorsMixin):
         rows, places = np.divmod(arrange(np.arange(self.example.size).reshape(self.shape)), width)
         own_row = np.arange(len(self)).reshape(-1, *[1] * (rows.ndim - 1))
         if rows.shape[:1] != self.shape[:1] or (rows != own_row).any():
-            raise InputError(
-                "a traced function must keep one row for each observation: use x[:, i]"
-            )
+            raise InputError(f"{_ONE_ROW_EACH}: use x[:, i]")
         picked = self if self.ndim == 2 else _apply("reshape", self, options=[width])
         flat = places[0].ravel().tolist()
         if flat and flat == list(range(flat[0], flat[-1] + 1)):
@@ -88,11 +104,24 @@ class _Symbol(NDArrayOperatorsMixin):
 def _apply(name: str, *inputs: Any, options: Any = None) -> _Symbol:
     given = [x if isinstance(x, _Symbol) else np.asarray(x) for x in inputs]
     examples = [x.example if isinstance(x, _Symbol) else x.astype(float) for x in given]
-    return _Symbol(operation(name, options)(*examples), name, given, options)
+    example = operation(name, options)(*examples)
+    if name in (*ELEMENTWISE, *COMPARISONS, "where"):
+        given = [_broadcast_within_rows(x, example) for x in given]
+    return _Symbol(example, name, given, options)
+
+
+def _broadcast_within_rows(x: Any, result: np.ndarray) -> Any:
+    if not isinstance(x, _Symbol):
+        return x[:1] if x.ndim == result.ndim else x  # It may have been tiled to the batch.
+    if x.ndim != result.ndim:
+        raise InputError(f"{_ONE_ROW_EACH}: add an axis to the flatter value, as in x[:, None]")
+    return x
 
 
 def _within_rows(x: Any, axis: Any, extra: int = 0) -> int:
-    if axis is None or normalize_axis_index(axis, x.ndim + extra) == 0:
+    if axis is None or isinstance(axis, tuple):
+        axis = 0
+    if normalize_axis_index(axis, x.ndim + extra) == 0:
         raise InputError("a traced function cannot mix observations; give axis=1 or axis=-1")
     return normalize_axis_index(axis, x.ndim + extra)
 
@@ -133,9 +162,21 @@ def _matmul(x: Any, matrix: Any) -> _Symbol:
     return _matmul(x, matrix[:, None])[..., 0] if matrix.ndim == 1 else _apply("matmul", x, matrix)
 
 
-def _clip(x: Any, low: Any = None, high: Any = None) -> Any:
-    x = x if low is None else np.maximum(x, low)
-    return x if high is None else np.minimum(x, high)
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for limit, bound in (
+        (np.maximum, a_min),
+        (np.maximum, min),
+        (np.minimum, a_max),
+        (np.minimum, max),
+    ):
+        x = x if bound is None else limit(x, bound)
+    return x
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord not in (None, 2):
+        raise InputError("np.linalg.norm can be traced only as the Euclidean length")
+    return np.sqrt(_sum(x * x, axis, keepdims))
 
 
 def _cross(a: Any, b: Any) -> Any:
@@ -149,7 +190,7 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "max": _reduction("max"),
     "min": _reduction("min"),
     "mean": lambda x, axis=None, keepdims=False: _sum(x, axis, keepdims) / x.shape[axis],
-    "norm": lambda x, axis=None, keepdims=False: np.sqrt(_sum(x * x, axis, keepdims)),
+    "norm": _norm,
     "vecdot": lambda a, b: _sum(a * b, -1),
     "matmul": _matmul,
     "vecmat": _matmul,
@@ -161,7 +202,6 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "column_stack": lambda arrays: _concatenate(
         [x.reshape(len(x), -1) for x in _symbols(arrays)], 1
     ),
-    "reshape": lambda x, shape: x.reshape(shape),
     "where": lambda condition, a, b: _apply("where", condition, a, b),
     "clip": _clip,
     "zeros_like": lambda x: _apply("less", x, x),
@@ -175,13 +215,22 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "bitwise_and": lambda a, b: _apply("minimum", a, b),
     "bitwise_or": lambda a, b: _apply("maximum", a, b),
     "invert": lambda x: 1 - x,
+    "logical_and": lambda a, b: (a != 0) & (b != 0),
+    "logical_or": lambda a, b: (a != 0) | (b != 0),
+    "logical_not": lambda x: x == 0,
 }
 
 
 def _rewritten(name: str, /, *arguments: Any, **options: Any) -> Any:
+    if name in _REARRANGEMENTS and arguments and isinstance(arguments[0], _Symbol):
+        function, (x, *rest) = getattr(np, name), arguments
+        return x._rearranged(lambda places: function(places, *rest, **options))
     if name not in _REWRITES:
         raise InputError(f"np.{name} cannot be traced; {_ADVICE}")
-    return _REWRITES[name](*arguments, **options)
+    try:
+        return _REWRITES[name](*arguments, **options)
+    except TypeError:
+        raise InputError(f"np.{name} can be traced only in a plain call; {_ADVICE}") from None
 
 
 def _graph(arguments: list[_Symbol], result: _Symbol) -> Graph:
@@ -224,9 +273,14 @@ def trace(function: Callable[..., Any], *typical: np.ndarray, author: Any = None
         graph = _graph(arguments, result if result.name else result + 0)
         rows = near_typical(_CHECKED_ROWS)
         try:
-            same = np.allclose(graph(*rows), function(*rows), atol=1e-6, equal_nan=True)
+            # On copies, since `x += y` changes a plain array.
+            expected = function(*(each.copy() for each in rows))
+            same = np.allclose(graph(*rows), expected, atol=1e-6, equal_nan=True)
         except ValueError:
             same = False
     if not same:
-        raise InputError(f"{what} must depend on nothing but each observation's own values")
+        raise InputError(
+            f"{what} must depend on nothing but each observation's own values, and change no "
+            "array in place"
+        )
     return graph

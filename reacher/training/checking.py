@@ -10,7 +10,8 @@ from reacher import parts
 from reacher.config import Config, EnvConfig
 from reacher.config.keys import plain
 from reacher.config.loading import require_one_placement
-from reacher.errors import InputError, located
+from reacher.config.schema import CHOICES
+from reacher.errors import InputError, ReacherError, describe, located, user_line
 from reacher.evaluation.episodes import Trial, run_episodes
 from reacher.evaluation.players import Act, random_player, require_scripted
 from reacher.evaluation.subjects import task_for_test
@@ -21,7 +22,17 @@ from reacher.sim.task import Task, make_task
 
 REHEARSED_EPISODES = 5
 REHEARSED_STEPS = 100
-_task_of = lru_cache(maxsize=256)(make_task)
+
+
+def _task_of(env: EnvConfig) -> Task:
+    # A notebook may define a part anew under the same settings.
+    chosen = (parts.find(kind, getattr(env, key)) for key, kind in CHOICES["env"].items())
+    return _remembered_task(env, *chosen)
+
+
+@lru_cache(maxsize=256)
+def _remembered_task(env: EnvConfig, *_: type) -> Task:
+    return make_task(env)
 
 
 def with_history(config: Config, inherited: int | None = None) -> Config:
@@ -62,6 +73,29 @@ def monitors(config: Config) -> list[Trial]:
         Trial(task, Stream(Purpose.MONITORING, config.seed), config.train.eval_episodes)
         for task in tasks
     ]
+
+
+def try_plugins(config: Config) -> None:
+    """Meet the mistakes in the plug-ins that a run would use. Built-in parts cost no time."""
+    metrics = [("metric", name) for name in parts.named("metric")]
+    used = parts.origins([*config.parts, *metrics])
+    if not used:
+        return
+    try:
+        rehearse(config.env)
+        if parts.origins(config.parts):
+            from reacher.training.session import Session
+
+            # Only a worker may have the device.
+            train = config.train.model_copy(update={"device": "cpu"})
+            Session(with_history(config).model_copy(update={"train": train})).rehearse()
+    except (ReacherError, MemoryError):
+        raise
+    except Exception as error:
+        if user_line(error):
+            raise
+        names = ", ".join(f"the {part} of {origin.name}" for part, origin in used.items())
+        raise InputError(f"a trial of {names} failed: {describe(error)}") from error
 
 
 def rehearse(env: EnvConfig) -> None:

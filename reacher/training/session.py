@@ -1,9 +1,11 @@
 """One stretch of training: an agent's `learn`, with logging and checkpoints where it pauses."""
 
 import contextlib
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,11 @@ from reacher.agents.agent import Agent, Setup
 from reacher.agents.practice import Practice
 from reacher.config import Config
 from reacher.config.keys import flatten
-from reacher.errors import InputError, Interrupted, ReacherError
+from reacher.errors import InputError, Interrupted, ReacherError, located
 from reacher.evaluation.episodes import Trial
 from reacher.policy import Inputs, Policy
 from reacher.runs import Run
-from reacher.runs.checkpoint import save_checkpoint
+from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
 from reacher.runs.folder import CHECKPOINT
 from reacher.runs.writer import RunWriter
 from reacher.sim.task import make_task
@@ -98,6 +100,24 @@ class Session:
     def policy(self) -> Policy:
         weights, practice = self._sound_weights(), self.practice
         return Policy.of(practice.inputs, self.agent.actor(), practice.task.action_size, weights)
+
+    def rehearse(self) -> None:
+        """Use all of the agent once, so that a mistake in it does not end a long run."""
+        agent = self.agent
+        with agent.thread_limit(1), tempfile.TemporaryDirectory(prefix="reacher-") as folder:
+            agent.learn(1, lambda: None)
+            if not self.practice.steps:
+                raise InputError(f"{located(agent.learn)}learn must call self.practice.step")
+            state = agent.state()
+            try:
+                save_checkpoint(Path(folder, CHECKPOINT), state)
+            except TypeError as error:
+                raise InputError(
+                    f"{located(agent.state)}state must be arrays and plain data: {error}"
+                ) from None
+            agent.restore(load_checkpoint(Path(folder, CHECKPOINT)))
+            agent.figures()
+            self.policy().to_bytes()
 
     def run(self, writer: RunWriter, oversight: Oversight) -> Run:
         self._writer, self._oversight = writer, oversight
