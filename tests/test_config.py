@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from support import cli, refused
 
 import reacher
-from reacher.config import ARM_JOINTS
 from reacher.config.documents import STUDIES
-from reacher.config.loading import KEYS, flatten
+from reacher.config.keys import flatten, known_keys
 from reacher.region import Region
+from reacher.robots.fetch import Fetch
 
+KEYS = known_keys()
 widths = st.floats(1e-6, 3)
 regions = st.builds(Region, widths, widths, st.just(0.0) | widths)
 overrides = st.fixed_dictionaries(
@@ -20,7 +21,7 @@ overrides = st.fixed_dictionaries(
         "seed": st.integers(0, 2**32 - 1),
         "env.region": st.none() | regions,
         "env.centre": st.tuples(*[st.floats(-5, 5)] * 3),
-        "env.locked_joints": st.lists(st.sampled_from(ARM_JOINTS), max_size=6),
+        "env.locked_joints": st.lists(st.sampled_from([*Fetch.joints]), max_size=6),
         "env.tolerance": st.floats(0.001, 0.5),
         "agent.learning_rate": st.floats(1e-12, 1),
         "agent.hidden": st.lists(st.integers(1, 512), min_size=1, max_size=6),
@@ -67,6 +68,7 @@ def test_typed_overrides_equal_given_ones(changes):
     assert reacher.load_config("reach", typed) == config
 
 
+@pytest.mark.filterwarnings("ignore:.* no effect with:reacher.Notice")
 @settings(max_examples=400)
 @given(st.sampled_from(list(KEYS)), st.text("01e.,-[]{}:&*!'\"x #\tanul\n;", max_size=10))
 def test_any_override_is_taken_or_refused_by_name(key, value):
@@ -124,7 +126,7 @@ def test_extends_is_relative_to_its_file_and_overrides_win():
         ("train.eval_regions=1x1,2x2", "write 1x1.2x2 for one region, or 1x1, 2x2 for two"),
         ("agent.learning_rate=nan", "finite"),
         ("agent.learning_rate=.inf", "agent.learning_rate"),
-        ("agent.algorithm=dqn", "'sac'"),
+        ("agent.algorithm=dqn", "unknown agent dqn; choose from sac"),
         ("agent.hidden=[99999]", "2048"),
         ("train.simulations=1e6", "1024"),
         ("env.region=-0.3x0.3", "positive"),
@@ -132,19 +134,35 @@ def test_extends_is_relative_to_its_file_and_overrides_win():
         ("env.region=60x110x60", "metres"),
         ("env.mass_scale=[2,1]", "lower end first"),
         ("env.locked_joints=elbow", "elbow_flex"),
-        ("agent.algorithm=ppo", "agent.her needs a replay buffer"),
         ("env.control=joint", "agent.mirror needs a symmetry that env.control joint breaks"),
         ("agent.features=raw", "agent.mirror"),
         ("env.task=push env.region=0.3x0.3x0.3", "flat region"),
         ("env.task=push train.eval_regions=0.3x0.3x0.3", "flat region"),
-        ("env.task=handover env.instrument_length=0.1", "only reach"),
         ("env.task=handover env.object_region=0.9x0.9", "leaves the table"),
         ("env.task=handover env.object_region=0.1x0.1", "no room"),
-        ("env.object_region=0.1x0.1", "no object"),
     ],
 )
 def test_bad_settings_are_refused_before_any_folder_is_made(sets, message):
     assert message in refused("train", *(f"--set={each}" for each in sets.split()))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "key", "value"),
+    [
+        ("agent.algorithm=ppo", "agent.her", "true"),
+        ("env.task=handover", "env.instrument_length", "0.1"),
+        ("env.task=reach", "env.object_region", "0.1x0.1"),
+    ],
+)
+def test_a_key_that_the_chosen_part_lacks_gets_a_notice_and_changes_nothing(chosen, key, value):
+    sets, notice = (
+        [chosen, f"{key}={value}"],
+        f"{key} has no effect with {chosen.replace('=', ' ')}",
+    )
+    with pytest.warns(reacher.Notice, match=notice):
+        config = reacher.load_config("reach", sets)
+    assert config == reacher.load_config("reach", chosen)
+    assert f"note: {notice}" in cli("config", "reach", *(f"--set={each}" for each in sets)).stderr
 
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
@@ -206,7 +224,9 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
     assert all(name in cli("config").stdout for name in names)
     text = cli("config", "paper").stdout
     assert from_text(text) == reacher.load_config("paper")
-    assert all(f"# {field.description}" in text and field.description for field in KEYS.values())
+    texts = "".join(cli("config", name).stdout for name in ("paper", "push", "td3", "ppo"))
+    for key, field in KEYS.items():
+        assert field.description and f"# {field.description}" in texts, key
 
 
 @pytest.mark.parametrize(

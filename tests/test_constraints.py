@@ -6,9 +6,12 @@ import pytest
 from support import drifting_actions, follow, started
 
 import reacher
-from reacher.config import ARM_JOINTS
-from reacher.sim.model import HAND, MAX_JOINT_SPEED
+from reacher.robots.controls import MAX_JOINT_SPEED
+from reacher.robots.fetch import Fetch
+from reacher.sim.facts import Facts
 from reacher.sim.task import STEP_SECONDS
+
+ARM_JOINTS = list(Fetch.joints)
 
 
 @pytest.mark.parametrize("control", ["cartesian", "joint"])
@@ -30,7 +33,7 @@ def test_joint_control_turns_each_free_joint_at_the_commanded_speed():
     expected = np.delete(-0.4 * MAX_JOINT_SPEED * np.eye(7), 2, axis=0)
     np.testing.assert_allclose(speeds, expected, atol=0.02)
     observed = simulator.step(np.zeros((6, 6)))[:, simulator.task.layout.slices["joint_angles"]]
-    np.testing.assert_array_equal(observed, simulator.robot.readings["joint_angles"])
+    np.testing.assert_array_equal(observed, simulator.qpos[:, simulator.arm])
 
 
 def test_joint_control_keeps_a_finger_action_where_the_fingers_move():
@@ -43,7 +46,7 @@ def test_joint_control_keeps_a_finger_action_where_the_fingers_move():
 def test_the_tip_is_where_the_geometry_puts_it(angle):
     simulator, rows = started(instrument_length=0.2, instrument_angle=angle)
     down = 0.2 * np.array([np.sin(np.radians(angle)), 0, -np.cos(np.radians(angle))])
-    hand = simulator.robot.batch.body(HAND)
+    hand = simulator.batch.body(Fetch.hand)
     np.testing.assert_allclose(rows[0, :3], simulator.task.start + down * [1, 0, 0], atol=3e-3)
 
     tip = follow(simulator, drifting_actions(1, steps=10), "gripper")[0, -1]
@@ -55,10 +58,10 @@ def test_the_tip_is_where_the_geometry_puts_it(angle):
 
 def test_an_instrument_has_mass_and_collides():
     simulator, _ = started(instrument_length=0.2)
-    assert simulator.robot.model.body("instrument").mass == pytest.approx(0.12)
+    assert simulator.model.body("instrument").mass == pytest.approx(0.12)
     heights = follow(simulator, np.tile([0, 0, -0.5, 0], (1, 20, 1)), "gripper")[0, :, 2]
     assert heights[-1] == pytest.approx(0.405, abs=0.005)
-    assert simulator.robot.touched_table()[0]
+    assert simulator.facts["table_contact"][0]
 
 
 @pytest.mark.parametrize("control", ["cartesian", "joint"])
@@ -112,21 +115,20 @@ def test_success_is_judged_on_the_true_state():
 )
 def test_dynamics_are_drawn_per_episode_from_their_range(key, field, name):
     simulator, _ = started(200, task="push", **{f"{key}_scale": (0.5, 2)})
-    robot = simulator.robot
-    index = getattr(robot.model, name)("object0").id if name else robot.arm.start
-    factors = robot.batch.expanded(field)[:, index] / getattr(robot.model, field)[index]
+    index = getattr(simulator.model, name)("object0").id if name else simulator.arm.start
+    factors = simulator.batch.expanded(field)[:, index] / getattr(simulator.model, field)[index]
     assert 0.5 <= factors.min() < 0.55 and 1.95 < factors.max() <= 2
 
 
 def test_damping_slows_the_arm_and_friction_and_mass_slow_the_object():
     def arm_travel(factor):
         simulator, _ = started(damping_scale=(factor, factor), control="joint")
-        simulator.robot.batch.qfrc_applied[:, simulator.robot.arm.start] = 100
+        simulator.batch.qfrc_applied[:, simulator.arm.start] = 100
         return np.ptp(follow(simulator, np.zeros((1, 8, 7)), "gripper")[0, :, 1])
 
     def slide(force=0, speed=0, **settings):
         simulator, _ = started(task="handover", **settings)
-        simulator.robot.batch.qfrc_applied[:, -6], simulator.robot.qvel[:, -6] = force, speed
+        simulator.batch.qfrc_applied[:, -6], simulator.qvel[:, -6] = force, speed
         return np.ptp(follow(simulator, np.zeros((1, 3, 4)), "object")[0, :, 0])
 
     assert arm_travel(10) < 0.4 * arm_travel(1)
@@ -136,13 +138,13 @@ def test_damping_slows_the_arm_and_friction_and_mass_slow_the_object():
 
 def test_tolerance_decides_reward_and_success_alike():
     task = started(tolerance=0.01)[0].task
-    distances = np.array([0, 0.0099, 0.01, 0.0101])
-    assert task.succeeds(distances).tolist() == [True, True, False, False]
-    assert task.reward(distances).tolist() == [0, 0, -1, -1]
+    outcome = np.outer([0, 0.0099, 0.01, 0.0101], [1, 0, 0]), np.zeros((4, 3)), Facts()
+    assert task.success(*outcome).tolist() == [True, True, False, False]
+    assert task.reward(*outcome).tolist() == [0, 0, -1, -1]
 
 
 def test_a_simulation_that_blows_up_is_an_error():
     simulator, _ = started()
-    simulator.robot.qvel[:, simulator.robot.arm] = 1e12
+    simulator.qvel[:, simulator.arm] = 1e12
     with pytest.raises(reacher.ReacherError, match="blew up"):
         simulator.step(np.zeros((1, 4)))

@@ -6,14 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import cli, read_csv, refused
+from support import cli, read_csv, refused, task_with
 
 import reacher
 from reacher.evaluation.episodes import Trial, run_episodes
 from reacher.evaluation.goals_file import read_goals
 from reacher.evaluation.results import wilson_interval
 from reacher.evaluation.subjects import as_subject
-from reacher.region import buried
 from reacher.sim.streams import Purpose, Stream
 
 GOALS = [[1.3, 0.75, 0.5], [1.45, -0.25, 0.625]]
@@ -29,10 +28,9 @@ def test_results_do_not_depend_on_batch_size_or_threads(reach_run, policy, until
     subject = as_subject(reach_run if policy == "run" else policy)
     gaps = {"env.region": "0.6x1.1x0.6", "env.sensor_noise": 0.01, "env.mass_scale": [0.5, 2]}
     trial = Trial(subject.task(gaps), Stream(Purpose.TESTING, 3), 23, until_hit, None, True)
-    controller = subject.controller(trial.task)
-    expected = run_episodes(trial, controller, threads=1, batch=23)
+    expected = run_episodes(trial, subject.player, threads=1, batch=23)
     for threads, batch in ((2, 1), (3, 7)):
-        np.testing.assert_equal(run_episodes(trial, controller, threads, batch=batch), expected)
+        np.testing.assert_equal(run_episodes(trial, subject.player, threads, batch=batch), expected)
 
 
 def test_a_seed_repeats_and_stopping_at_the_hit_changes_no_hit():
@@ -67,7 +65,7 @@ def test_goals_fill_the_box_that_the_output_states(arguments, low, high):
 
 def test_buried_goals_are_counted_and_stay_in_the_denominator():
     points = np.array([[1.3, 0.75, 0.349], [1.3, 0.75, 0.351], [1.501, 0.75, 0.2], [1.3, 0.3, 0.2]])
-    assert buried(points, 0.05).tolist() == [True, False, False, False]
+    assert task_with(tolerance=0.05).buried(points).tolist() == [True, False, False, False]
     [result] = reacher.evaluate(
         "scripted", "0.3x0.3x0.6", anchor="centred", episodes=400, until_hit=True
     )

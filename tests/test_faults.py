@@ -20,6 +20,7 @@ import reacher
 from reacher.cli import app
 from reacher.files import partial_name, write_csv
 from reacher.policy import Policy
+from reacher.runs.folder import FORMAT
 from reacher.runs.writer import is_vacant, locked
 
 FILES = ["run.json", "config.yaml", "policy.safetensors", "progress.csv"]
@@ -49,7 +50,7 @@ def test_a_run_that_went_through_windows_line_ends_still_opens(own_run):
 
 
 def test_a_newer_format_asks_for_an_upgrade_and_is_listed_as_unreadable(own_run):
-    (own_run / "run.json").write_text(json.dumps({"format": 2}))
+    (own_run / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
     assert "upgrade reacher" in refused("eval", own_run)
     assert "upgrade reacher" in refused("train", "--resume", "--out", own_run)
     Path("runs").mkdir()
@@ -129,10 +130,10 @@ def test_a_users_file_is_replaced_only_with_force(reach_run, command):
 def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(
     reach_run, command, monkeypatch
 ):
-    mine, act = Path(command.split()[-1]), Policy.__call__
+    mine, act = Path(command.split()[-1]), Policy.act
     picture = SimpleNamespace(render=lambda: np.eye(64, dtype=np.uint8), close=lambda: None)
     monkeypatch.setattr("reacher.sim.scene.Camera", lambda _: picture)
-    monkeypatch.setattr(Policy, "__call__", lambda *given: mine.write_text("mine") and act(*given))
+    monkeypatch.setattr(Policy, "act", lambda *given: mine.write_text("mine") and act(*given))
     result = CliRunner().invoke(app, [*command.split(), str(reach_run.path)])
     ours = mine.with_stem("mine-2")
     assert mine.read_text() == "mine" and len(ours.read_bytes()) > 100

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from gymnasium.wrappers import TransformObservation
@@ -19,6 +20,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormali
 from support import cli, refused
 
 import reacher
+
+# TimeFeatureWrapper widens the space of the environment inside it.
+pytestmark = pytest.mark.filterwarnings("ignore:.*not within the observation space")
 
 
 def saved(algorithm=SAC, task="Reach", normalise=None, steps=130, wrap=Monitor, **settings):
@@ -73,6 +77,64 @@ def test_an_imported_model_acts_as_sb3_does(algorithm, task, normalise):
     assert_same_actions(model, tuned)
 
 
+def timed(env):
+    return TimeFeatureWrapper(Monitor(env))
+
+
+def assert_same_episodes(model, run):
+    """SB3 behind the wrapper, and our policy and its export on the bare observations."""
+    reacher.export(run, "policy.onnx", force=True)
+    policy, graph = reacher.load(run), onnxruntime.InferenceSession("policy.onnx")
+    env, state = timed(gymnasium.make(f"reacher/{run.env.task.title()}-v0")), None
+    scaling = model.get_vec_normalize_env()
+    for seed in range(2):
+        observation, graph_state = env.reset(seed=seed)[0], np.zeros((1, 1), np.float32)
+        for step in range(50):
+            seen = scaling.normalize_obs(observation) if scaling else observation
+            expected, _ = model.predict(seen, deterministic=True)
+            bare = observation | {"observation": observation["observation"][:-1]}
+            action, state = policy.predict(bare, state, episode_start=step == 0)
+            inputs = {key: part[None].astype(np.float32) for key, part in bare.items()}
+            [exported], graph_state = graph.run(None, inputs | {"state": graph_state})
+            np.testing.assert_allclose([action, exported], [expected] * 2, rtol=0, atol=1e-5)
+            observation = env.step(expected)[0]
+
+
+@pytest.mark.parametrize("normalise", [None, {}])
+@pytest.mark.parametrize(("algorithm", "task"), [(SAC, "Reach"), (TQC, "Handover"), (TD3, "Push")])
+def test_a_model_with_a_time_feature_acts_as_sb3_does_over_whole_episodes(
+    algorithm, task, normalise
+):
+    model = saved(algorithm, task, normalise, wrap=timed)
+    run = reacher.import_model("model.zip", trust_pickle=None if normalise is None else "stats.pkl")
+    assert run.env.task == task.lower()
+    assert_same_episodes(model, run)
+    assert_same_episodes(model, reacher.train(parent=run, overrides=["train.steps=20"]))
+
+
+def test_a_model_with_a_time_feature_is_evaluated_and_trained_on():
+    saved(normalise={}, wrap=timed)
+    cli("import", "model.zip", "--trust-pickle", "stats.pkl", "--out", "run")
+    cli("eval", "run", "--episodes", 2)
+    short = ["--set=agent.warmup_steps=60", "--set=agent.batch_size=8"]
+    for steps, out in ((120, "tuned"), (160, "at once")):
+        cli("train", "--from=run", *short, f"--set=train.steps={steps}", "--out", out)
+    cli("train", "--resume", "--out=tuned", "--set=train.steps=160")
+    parent, tuned, at_once = map(reacher.load, ("run", "tuned", "at once"))
+    assert parent.to_bytes() != tuned.to_bytes() == at_once.to_bytes()
+    np.testing.assert_equal(tuned.inputs.arrays(), parent.inputs.arrays())
+
+
+def test_the_time_feature_counts_down_over_the_models_own_time_limit():
+    model = explored(environments(wrap=timed, max_episode_steps=20), 30)
+    policy, state = reacher.load(reacher.import_model("model.zip")), None
+    bare, _ = gymnasium.make("reacher/Reach-v0").reset(seed=0)
+    for step in range(20):
+        action, state = policy.predict(bare, state)
+        seen = bare | {"observation": np.append(bare["observation"], 1 - step / 20)}
+        np.testing.assert_allclose(action, model.predict(seen, deterministic=True)[0], atol=1e-5)
+
+
 def test_tanh_networks_and_partial_normalisation():
     networks = {"activation_fn": torch.nn.Tanh, "net_arch": {"pi": [8, 9, 10], "qf": [7]}}
     model = saved(
@@ -109,7 +171,6 @@ class OwnExtractor(CombinedExtractor):
         ({"use_sde": True}, "use_sde"),
         ({"policy_kwargs": {"activation_fn": torch.nn.GELU}}, "GELU"),
         ({"policy_kwargs": {"features_extractor_class": OwnExtractor}}, "OwnExtractor"),
-        ({"wrap": TimeFeatureWrapper}, "TimeFeatureWrapper"),
         ({"task": "Push"}, "--task"),
     ],
 )

@@ -15,26 +15,33 @@ import stock
 from support import BIN, ROOT, cli
 
 import reacher
+from reacher import parts
+from reacher.gymnasium_ids import BUILT_IN
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each may import only from its own line and those below.
 IMPORT_ORDER = [
     {"__init__", "__main__"},
     {"cli"},
+    {"sharing"},
     {"reports"},
     {"study"},
-    {"learn", "envs"},
+    {"training", "importing", "envs"},
+    {"paper"},
     {"evaluation"},
     {"runs"},
+    {"extend"},
+    {"agents", "tasks", "robots"},
     {"policy"},
     {"sim"},
     {"config"},
-    {"region", "files", "threads"},
+    {"parts"},
+    {"gymnasium_ids", "region", "files", "threads"},
     {"errors"},
 ]
-LEVELS = {part: number for number, parts in enumerate(IMPORT_ORDER) for part in parts}
+LEVELS = {part: number for number, line in enumerate(IMPORT_ORDER) for part in line}
 
 
 def blocks(page, language):
@@ -85,7 +92,7 @@ def test_an_exported_policy_scores_the_same_in_the_stock_environment(
     cli("export", run.path, "--out", "policy.onnx")
     [ours] = reacher.evaluate(run, "stock", episodes=200)
     episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), 0, 200)
-    starts = [e.goal for e in episodes], [e.object for e in episodes]
+    starts = [e.goal for e in episodes], [e.placed.get("object") for e in episodes]
     held = stock.in_stock_python(stock.score_onnx, task, "policy.onnx", *starts)
     assert ours.held >= 0.97 and held == pytest.approx(ours.held, abs=0.0101)
 
@@ -160,3 +167,21 @@ def test_imports_point_down_the_list():
         for part in imported_parts(path.read_text("utf-8"), package):
             calls_the_public_api = (own, part) == ("cli", "__init__")
             assert LEVELS[part] >= LEVELS[own] or calls_the_public_api, f"{path}: {part}"
+
+
+def test_reports_only_draw():
+    for path in (ROOT / "reacher/reports").rglob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        names = {getattr(n, field, None) for n in nodes for field in ("id", "attr", "name")}
+        assert not names & {"Simulator", "evaluate", "run_episodes", "run_trials", "play_out"}, path
+
+
+def test_the_simulator_names_no_part_of_the_fetch():
+    names = "|".join(["fetch", "robot0", "table0", "object0", *parts.find("robot", "fetch").joints])
+    for path in (ROOT / "reacher/sim").rglob("*.py"):
+        assert not re.findall(names, path.read_text("utf-8"), re.IGNORECASE), path
+
+
+def test_the_ids_that_an_import_registers_are_the_built_in_tasks():
+    own = {n: task for n, task in parts.named("task").items() if not parts.origins([("task", n)])}
+    assert {name: task.Settings().episode_steps for name, task in own.items()} == BUILT_IN

@@ -5,30 +5,28 @@ import numpy as np
 import pytest
 import stock
 from scipy import stats
-from support import drifting_actions, started
+from support import drifting_actions, started, task_with
 
-from reacher.config import EnvConfig
-from reacher.evaluation.subjects import scripted
+from reacher.robots.fetch import NEVER_TOUCH, stock_spec
 from reacher.sim.layout import join
-from reacher.sim.model import NEVER_TOUCH, stock_spec
 from reacher.sim.simulator import Simulator
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Episode
-from reacher.sim.tasks import TASKS, make_task
 
 EPISODES = 16
 
 
 def play(task, firsts, choose):
     """Our observations, actions, rewards, successes and table contacts, from the stock starts."""
-    episodes = [Episode(None, o["desired_goal"], None, o["achieved_goal"][:2]) for o in firsts]
-    simulator = Simulator(task, len(episodes), sense_table=True)
+    episodes = [
+        Episode(None, o["desired_goal"], {"object": o["achieved_goal"][:2]}) for o in firsts
+    ]
+    simulator = Simulator(task, len(episodes), measured=True)
     rows, steps = [simulator.reset(episodes)], []
     for step in range(50):
         actions = choose(step, rows[-1])
         rows.append(simulator.step(actions))
-        distance = simulator.distance()
-        outcome = task.reward(distance), task.succeeds(distance), simulator.robot.touched_table()
+        outcome = simulator.reward(), task.met(simulator), simulator.facts["table_contact"]
         steps.append((actions, *outcome))
     return np.stack(rows, 1), *(np.stack(series, 1) for series in zip(*steps, strict=True))
 
@@ -38,13 +36,11 @@ def play(task, firsts, choose):
     [("reach", "sparse"), ("reach", "dense"), ("handover", "sparse"), ("push", "sparse")],
 )
 def test_whole_episodes_match_the_stock_environment(name, reward):
-    task = make_task(EnvConfig(task=name, reward=reward))
+    task = task_with(task=name, reward=reward)
     wild, skilled = drifting_actions(EPISODES), np.arange(EPISODES)[:, None] % 2 == 0
 
     def choose(step, rows):
-        return np.where(skilled, scripted(task)(task.layout.split(rows)), wild[:, step]).astype(
-            "f4"
-        )
+        return np.where(skilled, task.scripted(task.layout.seen(rows)), wild[:, step]).astype("f4")
 
     firsts = stock.in_stock_python(stock.resets, name, EPISODES)
     rows, actions, rewards, successes, touched = play(task, firsts, choose)
@@ -61,7 +57,7 @@ def test_whole_episodes_match_the_stock_environment(name, reward):
         assert rows[:, -1, task.layout.achieved][:, 2].max() > 0.5, "no episode lifted the object"
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", stock.STOCK_IDS)
 def test_default_goals_and_objects_have_the_stock_distribution(name):
     theirs = np.array([join(o) for o in stock.in_stock_python(stock.resets, name, 600)])
     _, ours = started(600, task=name)
@@ -75,13 +71,13 @@ def test_the_gripper_starts_over_the_table():
     np.testing.assert_allclose(rows[0, :3], (1.342, 0.749, 0.535), atol=5e-4)
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", stock.STOCK_IDS)
 def test_each_task_declares_where_it_really_starts(name):
     simulator, rows = started(task=name)
     np.testing.assert_allclose(rows[0, :3], simulator.task.start, atol=2e-4)
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", stock.STOCK_IDS)
 def test_an_episode_does_not_depend_on_the_one_before(name):
     gaps = {
         "action_delay": 2,
@@ -101,7 +97,7 @@ def test_an_episode_does_not_depend_on_the_one_before(name):
 
 def test_the_pairs_that_we_skip_cannot_touch():
     """Poses crowd towards the joint limits, which are soft, so they are overshot by 0.1 rad."""
-    model = stock_spec("reach.xml").compile()
+    model = stock_spec().compile()
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     slack = np.where(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE, 0.1, 0.005)
     low = np.where(model.jnt_limited, model.jnt_range[:, 0] - slack, -np.pi)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import drifting_actions, follow, started
 
 import reacher
-from reacher.config import ARM_JOINTS
-from reacher.sim.model import MAX_JOINT_SPEED
+from reacher.robots.controls import MAX_JOINT_SPEED
+from reacher.robots.fetch import Fetch
 from reacher.sim.task import STEP_SECONDS
 
 SCALES = ("mass_scale", "friction_scale", "damping_scale")
@@ -22,7 +22,7 @@ def builds(draw, tasks=("reach", "handover", "push")):
     build = {
         "task": draw(st.sampled_from(tasks)),
         "control": draw(st.sampled_from(["cartesian", "joint"])),
-        "locked_joints": draw(st.lists(st.sampled_from(ARM_JOINTS), max_size=6, unique=True)),
+        "locked_joints": draw(st.lists(st.sampled_from([*Fetch.joints]), max_size=6, unique=True)),
         "start_region": draw(st.sampled_from([None, "0.3x0.3", "0.6x0.6x0.6"])),
     }
     if build["task"] == "reach" and draw(st.booleans()):
@@ -36,9 +36,9 @@ dynamics = st.fixed_dictionaries(dict.fromkeys(SCALES, factors))
 
 def overlaps(simulator):
     """The deepest overlap in metres: of the object with the table, and of any other two solids."""
-    model, deepest = simulator.robot.model, {True: 0, False: 0}
+    model, deepest = simulator.model, {True: 0, False: 0}
     data = mujoco.MjData(model)
-    for data.qpos in simulator.robot.qpos:
+    for data.qpos in simulator.qpos:
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
         for contact in data.contact:
@@ -144,9 +144,9 @@ def test_a_random_setting_shifts_no_later_goal(setting):
 
 def test_out_of_reach_is_where_no_pose_gets_to():
     simulator, _ = started(tolerance=0.001)
-    model, rng = simulator.robot.model, np.random.default_rng(0)
-    data, arm, tips = mujoco.MjData(model), simulator.robot.arm, []
-    data.qpos = simulator.robot.qpos[0]
+    model, rng = simulator.model, np.random.default_rng(0)
+    data, arm, tips = mujoco.MjData(model), simulator.arm, []
+    data.qpos = simulator.qpos[0]
     for _ in range(2000):
         data.qpos[arm] = [rng.uniform(-1.6, 1.6), rng.uniform(-1.2, 0.8), *rng.normal(0, 0.05, 5)]
         mujoco.mj_kinematics(model, data)

@@ -7,20 +7,22 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import reacher
-from reacher.agents.replay import HindsightReplay
-from reacher.agents.vec_env import TrainingEnv, Transition
-from reacher.policy import build_features
-from reacher.sim.tasks import make_task
+from reacher.agents.practice import Transition
+from reacher.agents.vec_env import PracticeEnv
+from reacher.training.session import Session
 
 LENGTH, WIDTH = 10, 3
 
 
 def make_replay(name, **overrides):
     sizes = {"env.episode_steps": LENGTH, "train.simulations": WIDTH}
-    config = reacher.load_config(name, sizes | overrides)
-    task = make_task(config.env)
-    env = TrainingEnv(task, build_features(task, config.agent.features), config, 1)
-    return HindsightReplay(env, config, torch.device("cpu")), env
+    session = Session(reacher.load_config(name, sizes | overrides))
+    return session.agent.model.replay, session.practice
+
+
+def made_up(env, before, actions, after):
+    """A transition with only what replay may store."""
+    return Transition(before, actions, after, after[:, env.task.layout.achieved], [], *[None] * 3)
 
 
 def labelled(env, steps):
@@ -34,8 +36,8 @@ def labelled(env, steps):
 
     for time in range(steps):
         episodes, step = time // LENGTH * WIDTH + np.arange(WIDTH), time % LENGTH
-        after, actions = rows(episodes, step + 1), np.zeros((WIDTH, *env.action_space.shape))
-        yield Transition(rows(episodes, step), actions, after, after[:, env.task.layout.achieved])
+        after, actions = rows(episodes, step + 1), np.zeros((WIDTH, env.action_size))
+        yield made_up(env, rows(episodes, step), actions, after)
 
 
 def drawn(name, steps, **overrides):
@@ -51,7 +53,7 @@ def test_relabelled_goals_have_the_distribution_of_sb3s_buffer():
     _, env = make_replay("paper")
     goal_env = DummyVecEnv([lambda: gymnasium.make("reacher/Reach-v0")])
     theirs = HerReplayBuffer(
-        1000, goal_env.observation_space, env.action_space, goal_env, n_envs=WIDTH
+        1000, goal_env.observation_space, goal_env.action_space, goal_env, n_envs=WIDTH
     )
     for time, step in enumerate(labelled(env, 25)):
         done = np.full(WIDTH, time % LENGTH == LENGTH - 1)
@@ -124,13 +126,12 @@ def test_eventful_episodes_are_replayed_more():
 def test_replayed_rewards_are_the_environments_and_nothing_is_done(reward):
     settings = {"env.reward": reward, "env.tolerance": 0.15, "env.sensor_noise": 0.05}
     replay, env = make_replay("paper", **settings, **{"agent.her": False})
-    env.reset()
-    rewards = {}
+    vector, rewards = PracticeEnv(make_replay("paper", **settings)[1]), {}
     for actions in np.random.default_rng(0).uniform(-1, 1, (2 * LENGTH, WIDTH, 4)).astype("f4"):
-        _, given, dones, infos = env.step(actions)
+        _, given, dones, infos = vector.step(actions)
         assert all(info["TimeLimit.truncated"] for info in np.array(infos)[dones])
         rewards |= dict(zip(actions[:, 0].tolist(), given, strict=True))
-        replay.add(env.transition)
+        replay.add(env.step(actions))
     sample = replay.sample(200)
     expected = [rewards[action] for action in sample.actions[:, 0].tolist()]
     np.testing.assert_allclose(sample.rewards[:, 0], expected, atol=1e-6)
@@ -141,9 +142,9 @@ def test_replayed_rewards_are_the_environments_and_nothing_is_done(reward):
 def test_mirrored_samples_are_those_of_a_reflected_world(name, reflections):
     replay, env = make_replay(name, **{"agent.her": False, "train.simulations": 1})
     layout, rng = env.task.layout, np.random.default_rng(0)
-    rows = env.features.offset + 0.05 * rng.normal(size=(2, 1, layout.size))
-    action = rng.uniform(0.1, 1, (1, *env.action_space.shape))
-    replay.add(Transition(rows[0], action, rows[1], rows[1][:, layout.achieved]))
+    rows = layout.rest + 0.05 * rng.normal(size=(2, 1, layout.size))
+    action = rng.uniform(0.1, 1, (1, env.action_size))
+    replay.add(made_up(env, rows[0], action, rows[1]))
     batch = next(replay.batches(1, 200))
     signs = np.sign(batch.actions[:, :3])
     assert len(np.unique(signs, axis=0)) == reflections and (batch.actions[:, 3:] > 0).all()
@@ -151,5 +152,5 @@ def test_mirrored_samples_are_those_of_a_reflected_world(name, reflections):
     for reading in layout.readings:
         if reading.size == 3 and reading.kind != "other":
             at = layout.slices[reading.name]
-            world[..., at] = reading.rest + signs * (world[..., at] - reading.rest)
-    np.testing.assert_allclose(batch.features, env.features(world), atol=1e-4)
+            world[..., at] = layout.rest[at] + signs * (world[..., at] - layout.rest[at])
+    np.testing.assert_allclose(batch.features, [*map(env.inputs.features, world)], atol=1e-4)

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import ROOT, cli, contents, refused, spawn, wait_until
+from stable_baselines3.common.callbacks import BaseCallback
+from support import cli, contents, refused, spawn, wait_until
 
 import reacher
-from reacher.training.session import Session
-from reacher.agents.vec_env import TrainingEnv
+from reacher.agents.vec_env import PracticeEnv
 from reacher.policy import Policy
 from reacher.runs import writer
 from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
@@ -37,6 +37,8 @@ BUSY = {
     "agent.updates_per_step": 0.3,
     "train.steps": 300,
 }
+# One set of settings serves every algorithm.
+pytestmark = pytest.mark.filterwarnings("ignore:.* no effect with agent:reacher.Notice")
 LONG = ["smoke", "--set=train.steps=3000", "--set=train.checkpoint_seconds=0"]
 
 
@@ -178,18 +180,18 @@ def test_an_unfinished_extension_leaves_the_last_finished_policy_in_use(fate, mo
     weights, scores = short.policy().to_bytes(), reacher.evaluate(short, episodes=3)[0].summary()
     assert (short.policy_steps, short.note) == (120, None)
 
-    def end(session):
-        if session.model.num_timesteps < 180:
+    def end(callback):
+        if callback.model.num_timesteps < 180:
             return
         if fate == "stopped at":
             signal.raise_signal(signal.SIGINT)
         elif fate == "is unfinished at":
             raise Killed
         else:
-            session.model.update.weights.fill_(np.nan)
+            callback.model.update.weights.fill_(np.nan)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Session, "_on_rollout_end", end)
+        patch.setattr(BaseCallback, "_on_rollout_end", end)
         with pytest.raises((reacher.Interrupted, Killed, reacher.ReacherError)):
             extend(2_000_000)
 
@@ -232,7 +234,7 @@ def test_an_extension_that_an_earlier_release_stranded_can_be_ended(stopped_exte
     config = checksum("config.yaml", Path("runs/a/config.yaml").read_bytes())
     edit_record("runs/a", extended_from=None, checksums={"config.yaml": config})
     checkpoint = load_checkpoint(Path("runs/a/checkpoint.safetensors"))
-    checkpoint["curve"].pop("unlogged", None)
+    checkpoint["agent"]["unlogged"] = {}
     save_checkpoint(Path("runs/a/checkpoint.safetensors"), checkpoint)
     assert "--set train.steps=180" in refused("eval", "runs/a")
     extend(180)
@@ -290,7 +292,7 @@ def test_a_stopped_run_whose_files_say_cuda_goes_on_with_a_cpu(monkeypatch):
     edit_record("run", checksums={"config.yaml": checksum("config.yaml", config.read_bytes())})
     checkpoint = load_checkpoint(path)
     checkpoint["config"]["train.device"] = "cuda"
-    checkpoint["snapshot"]["torch"]["cuda_rng"] = np.zeros(16, np.uint8)
+    checkpoint["agent"]["torch"]["cuda_rng"] = np.zeros(16, np.uint8)
     save_checkpoint(path, checkpoint)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "set_rng_state", lambda *_: pytest.fail("touched CUDA"))
@@ -316,8 +318,8 @@ def test_the_record_counts_gradient_updates(config, settings, updates):
 @pytest.mark.parametrize(
     ("config", "owner", "method", "call"),
     [
-        ("ppo", TrainingEnv, "step_wait", 5),
-        ("ppo", TrainingEnv, "step_wait", 50),
+        ("ppo", PracticeEnv, "step_wait", 5),
+        ("ppo", PracticeEnv, "step_wait", 50),
         ("ppo", torch.optim.Adam, "step", 35),
         ("td3", torch.optim.Adam, "step", 20),
         ("reach", "reacher.agents.sac_update.SacUpdate", "apply_gradient", 20),
@@ -349,17 +351,17 @@ def test_ctrl_c_ends_an_endless_rollout_or_update(config, owner, method, call, m
 @pytest.mark.parametrize("row", [2, 5])
 def test_ctrl_c_ends_a_monitoring_evaluation_and_loses_nothing(row, monkeypatch):
     settings = BUSY | {"train.eval_regions": ["0.3x0.3"], "train.eval_episodes": 2}
-    act, calls = Policy.__call__, []
+    act, calls = Policy.act, []
     stop_at = 17 * (row - 1) + 3
 
-    def act_and_interrupt(policy, observation):
-        calls.append(observation)
+    def act_and_interrupt(policy, *arguments):
+        calls.append(arguments)
         if len(calls) == stop_at:
             signal.raise_signal(signal.SIGINT)
-        return act(policy, observation)
+        return act(policy, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Policy, "__call__", act_and_interrupt)
+        patch.setattr(Policy, "act", act_and_interrupt)
         with pytest.raises(reacher.Interrupted, match=f"step {60 * row}, with a checkpoint"):
             reacher.train("ppo", overrides=settings, out="run")
     assert len(calls) == stop_at
@@ -372,21 +374,3 @@ def test_ctrl_c_as_a_run_finishes_still_stops_the_program():
     with pytest.raises(reacher.Interrupted, match="had just finished"):
         reacher.train("ppo", overrides=BUSY, out="run", on_progress=interrupt_at(300))
     assert reacher.open_run("run").finished
-
-
-def test_a_stored_run_of_format_1_loads_evaluates_and_resumes():
-    shutil.copytree(ROOT / "tests/data/format-1/run", "run")
-    assert reacher.evaluate("run", episodes=50)[0].held >= 0.95
-    stored = reacher.open_run("run").progress()
-    run = reacher.train(out="run", resume=True, overrides={"train.steps": 1200})
-    assert run.record.steps == 1200 and run.progress()[0] == stored[0]
-    assert reacher.evaluate("run", episodes=50)[0].held >= 0.95
-
-
-def test_a_stored_study_of_format_1_opens_and_goes_on():
-    shutil.copytree(ROOT / "tests/data/format-1", "old")
-    cells = contents("old/study/cells")
-    assert [row["status"] for row in reacher.open_study("old/study").results] == ["finished"] * 2
-    study = reacher.sweep("old/study.yaml", out="old/study", overrides=["seeds=2"], workers=1)
-    assert [row["status"] for row in study.results] == ["finished"] * 3
-    assert contents("old/study/cells").items() > cells.items()

@@ -18,7 +18,7 @@ SIZE = 64
 
 def ours_and_batch(config, **overrides):
     config = reacher.load_config(config, {"agent.batch_size": SIZE, **overrides})
-    model = Session(config, 1, None, None).model
+    model = Session(config).agent.model
     rng = np.random.default_rng(0)
     [features], [actions] = model.observation_space.shape, model.action_space.shape
     with torch.no_grad():
@@ -46,7 +46,7 @@ def gradients_by_name(model):
 
 def stock_step(model, batch, noise, monkeypatch):
     """One step of SB3's own `train`, with the critics held still until the actor has its loss."""
-    agent = model.config.agent
+    agent = model.settings
     stock = SAC(
         "MlpPolicy",
         model.env,
@@ -110,7 +110,7 @@ def test_the_papers_update_is_sb3s(hidden, alpha, products, monkeypatch):
 @pytest.mark.parametrize("config", ["reach", "handover"])
 def test_the_fast_recipes_options_match_autograd(config):
     model, batch, noise = ours_and_batch(config)
-    agent, policy = model.config.agent, copy.deepcopy(model.policy)
+    agent, policy = model.settings, copy.deepcopy(model.policy)
     with torch.no_grad():  # Spread the targets over both ends of the clipping range.
         for network in (*model.policy.critic_target.q_networks, *policy.critic_target.q_networks):
             network[-1].weight *= 300

@@ -141,7 +141,9 @@ def test_a_study_report_has_its_figures_and_tables(local):
     figures = {
         f"{name}.{kind}" for name in ("heat-map", "box-size", "curves") for kind in ("png", "pdf")
     }
-    tables = {f"{name}.{kind}" for name in ("statistics", "costs") for kind in ("md", "tex")}
+    tables = {
+        f"{name}.{kind}" for name in ("statistics", "metrics", "costs") for kind in ("md", "tex")
+    }
     assert {path.name for path in Path("page-files").glob("[!.]*")} == figures | tables
     table = Path("page-files/statistics.md").read_text()
     held = [row["held"] for row in local.results if row["region"] == "0.6x1.1x0.6"][3:]

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load
+from stable_baselines3.common.callbacks import BaseCallback
 from support import cli, contents, read_csv, refused, spawn
 
 import reacher
-from reacher.agents.algorithms import current_policy
-from reacher.training.session import Session
-from reacher.sim.layout import join
+from reacher.policy import Policy
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.tasks import make_task
+from reacher.sim.task import make_task
+from reacher.training.session import Session
 
 ALGORITHMS = {
     "sac": "smoke",
@@ -26,12 +27,13 @@ ALGORITHMS = {
     "ppo": "ppo",
     "trpo": "trpo",
 }
-TINY = {
-    "train.steps": 240,
-    "train.simulations": 4,
-    "agent.rollout_steps": 80,
-    "agent.batch_size": 40,
-}
+
+
+def tiny(config, warmup=None):
+    settings = {"train.steps": 240, "train.simulations": 4, "agent.batch_size": 40}
+    if config in ("ppo", "trpo"):
+        return settings | {"agent.rollout_steps": 80}
+    return settings | ({"agent.warmup_steps": warmup} if warmup else {})
 
 
 def weights(run):
@@ -50,7 +52,7 @@ def test_train_prints_an_evaluation_and_writes_the_run():
     ).stdout
     assert "held %" in output and "--out 'my run'" in output
     record = json.loads(Path("my run/run.json").read_text())
-    assert (record["format"], record["status"], record["steps"]) == (1, "finished", 200)
+    assert (record["format"], record["status"], record["steps"]) == (2, "finished", 200)
     assert record["seconds"] > 0 and record["versions"]["torch"] == torch.__version__
     rows = read_csv("my run/progress.csv")
     assert [row["steps"] for row in rows] == ["100", "200"]
@@ -114,24 +116,22 @@ def test_training_and_test_goals_differ_under_one_seed():
 @pytest.mark.parametrize(("simulations", "warmup"), [(1, 0), (3, 1), (8, 16), (60, 7)])
 def test_any_warm_up_trains_and_everything_counts_transitions(simulations, warmup):
     overrides = {"train.simulations": simulations, "agent.warmup_steps": warmup, "train.steps": 240}
-    session = Session(
-        reacher.load_config("paper", overrides | {"agent.batch_size": 8}), 1, None, None
-    )
-    session.model.learn(240).catch_up()
-    assert session.model.update.state_dict()["steps"] == 240 - warmup
+    agent = Session(reacher.load_config("paper", overrides | {"agent.batch_size": 8})).agent
+    agent.learn(240, pause=lambda: None)
+    agent.finish()
+    assert agent.model.update.state_dict()["steps"] == 240 - warmup
     run = reacher.train("smoke", overrides=overrides | {"train.log_every": 120})
     assert [row["steps"] for row in run.progress()] == [120, 240]
 
 
 @pytest.mark.parametrize("config", ALGORITHMS.values())
 def test_the_stored_policy_acts_as_sb3s_networks_do(config):
-    config = reacher.load_config(config, TINY)
-    session = Session(config, 1, None, None)
-    session.model.learn(240)
-    observation = session.env.task.layout.split(session.env.transition.after)
-    expected, _ = session.model.predict(session.env.features(join(observation)), deterministic=True)
-    policy = current_policy(session.model, session.env, config)
-    actions = type(policy).from_bytes(policy.to_bytes())(observation)
+    session = Session(reacher.load_config(config, tiny(config)))
+    session.agent.learn(240, pause=lambda: None)
+    step = session.practice.step(np.full((4, 3), 0.5))
+    expected, _ = session.agent.model.predict(step.features, deterministic=True)
+    policy = Policy.from_arrays(load(session.policy().to_bytes()))
+    actions = policy(session.practice.task.layout.split(step.after))
     np.testing.assert_allclose(actions[:, :3], expected, atol=1e-5)
     assert not actions[:, 3].any()
 
@@ -145,8 +145,8 @@ def test_the_stored_policy_acts_as_sb3s_networks_do(config):
     ],
 )
 def test_every_config_trains_loads_evaluates_and_exports(config, sets):
-    tiny = [f"{key}={value}" for key, value in TINY.items()]
-    run = reacher.train(config, overrides=[*tiny, *sets, "agent.warmup_steps=200"])
+    small = [f"{key}={value}" for key, value in tiny(config, warmup=200).items()]
+    run = reacher.train(config, overrides=[*small, *sets])
     [summary] = json.loads(cli("eval", "--episodes", 3, "--json").stdout)
     assert (summary["policy"], summary["episodes"]) == (str(run.path), 3)
     assert reacher.export(run, "policy.onnx") < 1e-4
@@ -154,13 +154,13 @@ def test_every_config_trains_loads_evaluates_and_exports(config, sets):
 
 @pytest.mark.parametrize("config", ALGORITHMS.values())
 def test_training_that_goes_nan_is_never_a_finished_run(config, monkeypatch):
-    def poison(session):
+    def poison(callback):
         with torch.no_grad():
-            for parameter in session.model.policy.parameters():
+            for parameter in callback.model.policy.parameters():
                 parameter.fill_(np.nan)
 
-    monkeypatch.setattr(Session, "_on_rollout_end", poison)
-    sets = [f"--set={key}={value}" for key, value in TINY.items()]
+    monkeypatch.setattr(BaseCallback, "_on_rollout_end", poison)
+    sets = [f"--set={key}={value}" for key, value in tiny(config).items()]
     assert "went NaN" in cli("train", config, "--out", "run", *sets, code=1).stderr
     assert reacher.open_run("run").record.status == "failed"
     assert "failed in training" in refused("eval", "run")
@@ -200,6 +200,7 @@ def test_fine_tuning_starts_from_the_parents_weights_and_records_it(reach_run):
     cli("train", "--from", reach_run.path, "--out", "tuned", "--set", "env.action_delay=1")
     tuned = reacher.open_run("tuned")
     assert tuned.record.parent == str(reach_run.path) and weights(tuned) != weights(reach_run)
+    assert tuned.config.agent.history == 0, "it keeps its parent's inputs"
     assert "agent.algorithm was sac" in refused("train", "td3", "--from", reach_run.path)
     assert "env.task" in refused("train", "handover", "--from", reach_run.path)
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from reacher.config import EnvConfig
-from reacher.config.keys import build_section, dotted, notify_of_ignored
+from reacher.config.keys import build_section, known_keys, leaves, notify_of_ignored
 from reacher.config.loading import require_one_placement
+from reacher.config.values import folded_keys
 from reacher.errors import InputError, alternatives
 from reacher.sim.task import Episode, Task
 
@@ -21,10 +22,13 @@ def env_config(arguments: Mapping[str, Any]) -> EnvConfig:
     for stock_name, key in SETTINGS_BY_STOCK_NAME.items():
         if stock_name in arguments and key in arguments:
             raise InputError(f"{stock_name} is another name for {key}; give one of them")
-    pairs = ((SETTINGS_BY_STOCK_NAME.get(key, key), value) for key, value in arguments.items())
-    settings = dotted((f"env.{key}", value) for key, value in pairs)
+    given = folded_keys({SETTINGS_BY_STOCK_NAME.get(k, k): v for k, v in arguments.items()})
+    settings = dict(leaves(given.items(), "env."))
     require_one_placement(settings)
     env = build_section("env", settings)
+    names = [key.removeprefix("env.") for key in known_keys() if key.startswith("env.")]
+    for key in given.keys() - names:
+        raise InputError(f"unknown key {key}; {alternatives(key, names)}")
     notify_of_ignored(settings, env=env)
     return env
 

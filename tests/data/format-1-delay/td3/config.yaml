@@ -1,0 +1,58 @@
+seed: 0
+env:
+  task: reach
+  region: 0.3x0.3x0.3
+  anchor: rising
+  centre: null
+  tolerance: 0.05
+  episode_steps: 17
+  reward: sparse
+  control: cartesian
+  locked_joints: []
+  instrument_length: 0.0
+  instrument_angle: 0.0
+  start_region: null
+  object_region: 0.3x0.3
+  object_centre: null
+  sensor_noise: 0.0
+  action_delay: 1
+  mass_scale: [1.0, 1.0]
+  friction_scale: [1.0, 1.0]
+  damping_scale: [1.0, 1.0]
+agent:
+  algorithm: td3
+  features: relative
+  skip_blocked_fingers: true
+  hidden: [4]
+  learning_rate: 0.003
+  gamma: 0.9
+  batch_size: 20
+  her: true
+  her_goals: 4
+  mirror: true
+  replay_unfinished: true
+  eventful_share: 0.0
+  buffer_size: 1000000
+  warmup_steps: 40
+  updates_per_step: 0.5
+  tau: 0.05
+  initial_alpha: 0.1
+  entropy_per_action: -1.0
+  entropy_in_target: false
+  clip_target: true
+  critic_reduction: min
+  average_updates: 1
+  action_noise: 0.3
+  rollout_steps: 1600
+  epochs: 10
+  gae_lambda: 0.9
+train:
+  steps: 120
+  simulations: 2
+  device: cpu
+  learner_threads: 1
+  log_every: 60
+  eval_regions: []
+  eval_episodes: 50
+  checkpoint_seconds: 10.0
+  tensorboard: false
