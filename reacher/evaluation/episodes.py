@@ -102,6 +102,8 @@ def _run_batch(
         each_step()
         taken[active] = world.steps
         meter.update(active)
+        if trial.until_hit:
+            meter.end(active[score.held[active]])
         if tracks:
             tracks.record(actions, active)
     own: Columns = {

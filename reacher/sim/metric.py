@@ -103,6 +103,7 @@ class Meter:
 
     def __init__(self, world: "Simulator") -> None:
         self._world = world
+        self._ended = np.zeros(world.count, bool)
         self.metrics = [metric for metric in world.task.all_metrics if metric.applies(world)]
         self._values = {m.name: self._read(m, world) for m in self._of("start")}
         self._running = [(m, *_COMBINE[m.over_steps]) for m in self._of(*_COMBINE)]
@@ -113,9 +114,17 @@ class Meter:
             so_far = self._values[metric.name]
             so_far[active] = combine(so_far, metric.value(self._world))[active]
 
+    def end(self, episodes: np.ndarray) -> None:
+        """These stop now, though the others may go on."""
+        for metric in self._of("end") if len(episodes) else ():
+            values = self._read(metric, self._world)
+            self._values.setdefault(metric.name, values)[episodes] = values[episodes]
+        self._ended[episodes] = True
+
     def columns(self, known: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """A value for each episode. `known` has at least the steps that each took."""
-        values = self._values | {m.name: self._read(m, self._world) for m in self._of("end")}
+        self.end(np.flatnonzero(~self._ended))
+        values = dict(self._values)
         values |= {m.name: values[m.name] / known["steps"] for m in self._of("mean")}
         for metric in self._of("episode"):
             values[metric.name] = self._read(metric, {**known, **values})
