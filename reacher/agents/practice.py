@@ -77,7 +77,10 @@ class Practice:
 
     def step(self, actions: np.ndarray, meanwhile: Callable[[], None] | None = None) -> Transition:
         """`meanwhile` is work to do beside the physics. It must not touch this object."""
-        actions, before, world = actions.astype(np.float32), self._rows, self._world
+        actions, before, world = np.array(actions, np.float32), self._rows, self._world
+        if actions.shape != (self.count, self.action_size):
+            expected = (self.count, self.action_size)
+            raise InputError(f"a step's actions must have shape {expected}, not {actions.shape}")
         if self._demonstrator:
             actions = self._demonstrated(actions)
         self._actions_so_far.append(actions)

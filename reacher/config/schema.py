@@ -143,8 +143,6 @@ CHOICES = {
 @cache
 def _combined(section: str, *own: type[Settings]) -> type[Settings]:
     bases = [base for base in dict.fromkeys(own) if base.model_fields] or [SECTIONS[section]]
-    if not issubclass(bases[0], SECTIONS[section]):
-        raise InputError(f"{own[0].__qualname__} must extend the Settings of its part's base class")
     if len(bases) == 1:
         return bases[0]
     namespace = {"__module__": __name__, "model_config": {"use_attribute_docstrings": False}}
@@ -153,9 +151,10 @@ def _combined(section: str, *own: type[Settings]) -> type[Settings]:
 
 def section_class(section: str, values: Mapping[str, Any]) -> type[Settings]:
     """The settings of a section, together with those of the parts that its values choose."""
-    own = []
+    own: list[type[Settings]] = []
     for key, kind in CHOICES[section].items():
-        name = str(values.get(key, SECTIONS[section].model_fields[key].default)).strip().lower()
+        defaults = own[0] if own else SECTIONS[section]  # A task may prefer a robot or control.
+        name = str(values.get(key, defaults.model_fields[key].default)).strip().lower()
         try:
             own.append(parts.find(kind, name).Settings)
         except InputError as error:

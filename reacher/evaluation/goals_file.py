@@ -64,7 +64,7 @@ def _not_a_number(table: Table, chosen: Triple, row: Row, advice: str = "") -> I
     )
 
 
-def _read_values(table: Table, chosen: Triple) -> tuple[np.ndarray, np.ndarray, int]:
+def _read_values(table: Table, chosen: Triple, moving: bool) -> tuple[np.ndarray, np.ndarray, int]:
     """The values in the file's unit, shape (N, 3), their line numbers, and the count of gaps."""
     from_qualisys = any(note.cells[0] == "NO_OF_FRAMES" for note in table.notes)
     is_recording = from_qualisys or any(
@@ -79,16 +79,21 @@ def _read_values(table: Table, chosen: Triple) -> tuple[np.ndarray, np.ndarray, 
         elif all(map(math.isfinite, point)):
             values.extend(point)
             lines.append(row.line)
-        elif is_recording and _is_gap(row, cells):
+        elif _is_untracked(cells) and (
+            (is_recording and _has_a_number(row)) or (moving and all(cells))
+        ):
             gaps += 1
         else:
             raise _not_a_number(table, chosen, row)
     return np.array(values).reshape(-1, 3), np.array(lines), gaps
 
 
-def _is_gap(row: Row, cells: list[str]) -> bool:
-    untracked = all(cell.lower() in _UNTRACKED for cell in cells)
-    return untracked and any(math.isfinite(number(cell)) for cell in row.cells)
+def _is_untracked(cells: list[str]) -> bool:
+    return all(cell.lower() in _UNTRACKED for cell in cells)
+
+
+def _has_a_number(row: Row) -> bool:
+    return any(math.isfinite(number(cell)) for cell in row.cells)
 
 
 def _refuse_summary_rows(table: Table, values: np.ndarray, lines: np.ndarray) -> None:
@@ -167,9 +172,12 @@ def read_goals(
 
 
 def read_positions(
-    path: Path, columns: Any, unit: str | None, offset: Any
+    path: Path, columns: Any, unit: str | None, offset: Any, moving: bool = False
 ) -> tuple[GoalsFile, Table, np.ndarray]:
-    """As `read_goals`, with the table and the line that each goal stands on."""
+    """As `read_goals`, with the table and the line that each goal stands on.
+
+    `moving`: they are a path, in which a row of NaN is a gap even without a clock.
+    """
     names = None if columns is None else parse_columns(columns)
     unit = None if unit is None else parse_unit(unit)
     shift = (0.0, 0.0, 0.0) if offset is None else _parse_offset(offset)
@@ -183,7 +191,7 @@ def read_positions(
         raise _not_a_number(table, chosen, table.subheadings[0], advice)
     unit = settle_unit(table, chosen, unit)
 
-    values, lines, gaps = _read_values(table, chosen)
+    values, lines, gaps = _read_values(table, chosen, moving)
     if not len(values):
         raise InputError(f"{path} has no goals in columns {', '.join(map(str, chosen))}")
     _refuse_summary_rows(table, values, lines)

@@ -19,20 +19,20 @@ _SECONDS = {"": 1, "s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 0.001}
 def resampled(points: np.ndarray, times: np.ndarray, source: object) -> np.ndarray:
     """Positions at the start and at each step until the last row, interpolated between rows."""
     times = times - times[0]
-    steps = math.ceil(times[-1] / STEP_SECONDS - 1e-6)
+    steps = float(times[-1]) / STEP_SECONDS - 1e-6
     if steps > MAX_EPISODE_STEPS:
         raise InputError(
             f"{source} lasts {times[-1]:,.0f} s, and the limit is "
             f"{MAX_EPISODE_STEPS * STEP_SECONDS:,.0f} s; if its times are not in seconds, "
             "give --rate HZ"
         )
-    moments = STEP_SECONDS * np.arange(max(steps, 1) + 1)
+    moments = STEP_SECONDS * np.arange(max(math.ceil(steps), 1) + 1)
     return np.column_stack([np.interp(moments, times, axis) for axis in points.T])
 
 
 def checked_rate(rate: float) -> float:
-    if not 0 < rate <= 1e6:
-        raise InputError(f"--rate is rows a second, over 0 and up to 1,000,000, not {rate:g}")
+    if not 1e-3 <= rate <= 1e6:
+        raise InputError(f"--rate is rows a second, from 0.001 to 1,000,000, not {rate:g}")
     return rate
 
 
@@ -40,11 +40,12 @@ def read_path(
     path: Path, rate: float | None, columns: Any, unit: str | None, offset: Any
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The path at each step, and how it was read. `rate` overrules a column of times."""
-    goals, table, lines = read_positions(path, columns, unit, offset)
+    goals, table, lines = read_positions(path, columns, unit, offset, moving=True)
     rows = list(table.rows())
     # A gap in a recording holds no position, but it does take its time.
     frames = np.searchsorted([row.line for row in rows], lines)
     if rate is not None:
+        _refuse_empty_rows(table, lines)
         times, clock = frames / checked_rate(rate), f"{rate:g} Hz"
     else:
         column = _time_column(table)
@@ -62,6 +63,17 @@ def read_path(
             )
     source = goals.source(path) | {"times": clock, "seconds": round(float(times[-1] - times[0]), 6)}
     return resampled(goals.points, times, path), source
+
+
+def _refuse_empty_rows(table: Table, lines: np.ndarray) -> None:
+    """pandas writes a lost frame as empty cells, and a spreadsheet writes a blank row so too."""
+    for line in range(lines[0], lines[-1]):
+        text = table.lines[line - 1].strip(" ")
+        if text and not text.strip(f'" {table.separator}'):
+            raise InputError(
+                f"{table.path}, line {line} is empty, and may or may not take time; write nan "
+                "for each position of a lost frame, or delete the line"
+            )
 
 
 def _time_column(table: Table) -> Column:

@@ -100,6 +100,9 @@ def to_onnx(policy: Policy, metadata: Mapping[str, str]) -> bytes:
     if policy.inputs.memory:
         builder.call(policy.inputs.memory, "state", "action")
         builder.graph.node[-1].output[0] = "next_state"
+    used = {name for node in builder.graph.node for name in node.input}
+    for unused in [each for each in builder.graph.initializer if each.name not in used]:
+        builder.graph.initializer.remove(unused)  # A Relu's zero, of which runtimes would warn.
     model = helper.make_model_gen_version(
         builder.graph, producer_name="reacher", opset_imports=[OPSET]
     )

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
-from reacher.errors import InputError
+from reacher.errors import InputError, located
 from reacher.policy.graph import Graph
 from reacher.policy.inputs import Inputs
 from reacher.policy.tracing import trace
@@ -40,6 +40,11 @@ class Policy:
             actions = actor(features)
             if getattr(actions, "ndim", 0) != 2 or actions.shape[1] == action_size:
                 return actions
+            if actions.shape[1] > action_size:
+                raise InputError(
+                    f"{located(actor)}the actor gives {actions.shape[1]} action values, and the "
+                    f"task takes {action_size}"
+                )
             return actions @ np.eye(actions.shape[1], action_size)
 
         return cls(inputs, trace(padded, np.zeros(inputs.features.size), author=actor), tensors)

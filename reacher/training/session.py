@@ -108,6 +108,8 @@ class Session:
             agent.learn(1, lambda: None)
             if not self.practice.steps:
                 raise InputError(f"{located(agent.learn)}learn must call self.practice.step")
+            if not all(isinstance(each, np.ndarray) for each in agent.weights().values()):
+                raise InputError(f"{located(agent.weights)}weights must be arrays, by name")
             state = agent.state()
             try:
                 save_checkpoint(Path(folder, CHECKPOINT), state)
