@@ -19,9 +19,9 @@ from typer.testing import CliRunner
 import reacher
 from reacher.cli import app
 from reacher.files import partial_name, write_csv
-from reacher.policy import Policy
 from reacher.runs.folder import FORMAT
 from reacher.runs.writer import is_vacant, locked
+from reacher.sim.simulator import Simulator
 
 FILES = ["run.json", "config.yaml", "policy.safetensors", "progress.csv"]
 
@@ -130,10 +130,10 @@ def test_a_users_file_is_replaced_only_with_force(reach_run, command):
 def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(
     reach_run, command, monkeypatch
 ):
-    mine, act = Path(command.split()[-1]), Policy.act
+    mine, step = Path(command.split()[-1]), Simulator.step
     picture = SimpleNamespace(render=lambda: np.eye(64, dtype=np.uint8), close=lambda: None)
     monkeypatch.setattr("reacher.sim.scene.Camera", lambda _: picture)
-    monkeypatch.setattr(Policy, "act", lambda *given: mine.write_text("mine") and act(*given))
+    monkeypatch.setattr(Simulator, "step", lambda *given: mine.write_text("mine") and step(*given))
     result = CliRunner().invoke(app, [*command.split(), str(reach_run.path)])
     ours = mine.with_stem("mine-2")
     assert mine.read_text() == "mine" and len(ours.read_bytes()) > 100
@@ -171,6 +171,7 @@ def quick_report(own_run, monkeypatch):
     def one_table(*_):
         return [sections.Section("table", "", "", Grid(["n"], [[f"number {next(numbers)}"]]))]
 
+    monkeypatch.setattr("reacher.sharing.report._measure", lambda *_: None)
     monkeypatch.setattr(sections, "run_sections", one_table)
     return lambda *options, **checks: cli("report", own_run, "--out", "r.html", *options, **checks)
 

@@ -80,8 +80,8 @@ def test_predict_takes_one_observation_or_a_batch(reach_run):
 def test_bad_arguments_are_named():
     with pytest.raises(reacher.InputError, match="did you mean region"):
         gymnasium.make("reacher/Reach-v0", regoin="0.3x0.3")
-    with pytest.raises(reacher.InputError, match="unknown key steps; choose from task, robot"):
-        gymnasium.make("reacher/Reach-v0", steps=5)
+    with pytest.raises(reacher.InputError, match="unknown key seed; choose from task, robot"):
+        gymnasium.make("reacher/Reach-v0", seed=5)
     with pytest.warns(reacher.Notice, match="instrument_length has no effect with env.task push"):
         gymnasium.make("reacher/Push-v0", instrument_length=0.1)
     env = gymnasium.make("reacher/Reach-v0").unwrapped

@@ -38,7 +38,7 @@ IMPORT_ORDER = [
     {"sim"},
     {"config"},
     {"parts"},
-    {"gymnasium_ids", "region", "files", "threads"},
+    {"fingerprints", "gymnasium_ids", "region", "files", "threads"},
     {"errors"},
 ]
 LEVELS = {part: number for number, line in enumerate(IMPORT_ORDER) for part in line}
