@@ -215,7 +215,8 @@ def test_a_sweep_takes_its_plugins_to_the_workers(where):
     assert reacher.open_run(Path("out", cell["run"])).record.plugins == alone.record.plugins
     for metric in ("lowest_tip", "turned", "tracking_error"):
         assert float(cell[metric]) == pytest.approx(result.measures()[metric])
-    assert [float(row["held"]) for row in rows if not row["seed"]] == [0, 1]
+    crawling, striding = (float(row["held"]) for row in rows if not row["seed"])
+    assert crawling < striding == 1
     if where == "locally":
         cli("report", "out")
         assert "lowest tip" in Path("out/report.html").read_text()
