@@ -219,7 +219,7 @@ def test_a_sweep_takes_its_plugins_to_the_workers(where):
     assert crawling < striding == 1
     if where == "locally":
         cli("report", "out")
-        assert "lowest tip" in Path("out/report.html").read_text()
+        assert "lowest_tip" in Path("out/report.html").read_text()
         with own_registry():
             del parts._entries["task"]["orbit"]
             assert "task orbit from the plug-in orbit.py" in refused("report", "out")
