@@ -48,7 +48,10 @@ class Sac(OffPolicyAgent):
         return super().arguments() | {"policy": BareSacPolicy, "tau": self.settings.tau}
 
     def figures(self) -> dict[str, float]:
-        return self.model.losses()
+        return super().figures() | self.model.losses()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"unlogged": self.figures()}
 
     def finish(self) -> None:
         super().finish()

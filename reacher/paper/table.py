@@ -20,6 +20,7 @@ from reacher.evaluation.subjects import (
     Subject,
     as_subject,
     changed_settings,
+    default_env,
 )
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task
@@ -126,7 +127,8 @@ def table(
     if wanted and "scripted" not in (subject.name for subject in subjects):
         yardsticks.append(as_subject("scripted"))
     # Yardsticks face the first policy's task and robot, under the control that they know.
-    shared = build_section("env", {"env.control": "cartesian"}, scored[0].env)
+    usual = default_env(scored[0].env.task).control
+    shared = build_section("env", {"env.control": usual}, scored[0].env)
     yardsticks = [replace(subject, env=shared) for subject in yardsticks]
 
     jobs = [(subject, trial) for subject in scored + yardsticks for trial in trials(subject)]

@@ -24,7 +24,7 @@ from reacher.study.resuming import unfinished_cells, with_stored_histories, with
 from reacher.study.variants import Cell
 from reacher.study.worker import Job, Outcome, files_to_test
 from reacher.threads import thread_budget
-from reacher.training.checking import rehearse
+from reacher.training.checking import try_plugins
 
 CHECK_SECONDS = 1
 
@@ -59,8 +59,7 @@ def sweep(
 
     plugins = parts.pack()
     for config in {cell.variant: cell.config for cell in plan.cells}.values():
-        if parts.origins(config.parts):
-            rehearse(config.env)
+        try_plugins(config)
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(_interrupted_once())

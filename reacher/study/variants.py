@@ -14,7 +14,7 @@ from reacher.config.documents import SHIPPED, find_document
 from reacher.config.keys import build, ignored, notify_of_ignored, plain
 from reacher.config.loading import layered, read_settings
 from reacher.errors import InputError
-from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS
+from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS, default_env
 from reacher.study.schema import StudyFile, Variant
 from reacher.study.testing import NamedSettings, Test, plan_tests
 from reacher.training.checking import check_new_config
@@ -120,7 +120,7 @@ class Expansion:
             return self._cell(own, config, own.test_settings)
 
     def _yardstick(self, own: Combination, peer: _Peer | None) -> Cell:
-        """It takes the env and the tests of its peer, under Cartesian control."""
+        """It takes the env and the tests of its peer, under the task's usual control."""
         with self._naming(f"{own.name} for {peer[0].name}" if peer else own.name):
             settings, test_settings = self._settings(own), own.test_settings
             if peer:
@@ -128,7 +128,8 @@ class Expansion:
                 env = plain("env", peer[1].config.env)
                 # Only the study itself can put `random` under another control.
                 control = settings.get("env.control") if own.yardstick == "random" else None
-                settings = env | {"env.control": control or "cartesian"} | asked
+                control = control or default_env(peer[1].config.env.task).control
+                settings = env | {"env.control": control} | asked
                 test_settings = test_settings or peer[0].test_settings
             only_env = {key: value for key, value in settings.items() if key.startswith("env.")}
             config = build(only_env)

@@ -7,7 +7,7 @@ from reacher import parts
 from reacher.config import Config, Overrides, load_config, parse_overrides
 from reacher.config.keys import flatten
 from reacher.config.loading import differences, require_one_placement
-from reacher.errors import InputError, Interrupted, ReacherError
+from reacher.errors import InputError, Interrupted, ReacherError, describe, notify, user_line
 from reacher.evaluation.subjects import require_same_interface
 from reacher.files import PathLike
 from reacher.policy import Policy
@@ -28,7 +28,7 @@ from reacher.training.checking import (
     check_config,
     check_new_config,
     monitors,
-    rehearse,
+    try_plugins,
     with_history,
 )
 from reacher.training.progress import OnTrainingProgress
@@ -90,9 +90,8 @@ def train(
         require_vacant(path)
     weights = _parent_policy(source, resolved) if source else None
     plugins = parts.origins(resolved.parts)
-    if plugins:
-        rehearse(resolved.env)
-    if weights or plugins or resolved.train.device != "cpu":
+    try_plugins(resolved)
+    if weights or resolved.train.device != "cpu":
         from reacher.training.session import Session
 
         Session(resolved, 1, weights).policy()  # Refuses what only the agent can judge.
@@ -119,6 +118,11 @@ def _parent_policy(parent: Run, config: Config) -> Policy:
         key = f"agent.{name}"
         if key in changed:
             raise InputError(f"--from keeps the networks of {parent.path}, but {changed[key]}")
+    if (config.agent.history or 0) < config.env.action_delay != parent.env.action_delay:
+        notify(
+            f"--from keeps the parent's agent.history of {config.agent.history}, which is under "
+            "env.action_delay; a new run would see its last actions"
+        )
     return parent.policy()
 
 
@@ -183,6 +187,10 @@ def _see_through(
             except Interrupted:
                 writer.update(status="interrupted")
                 raise Interrupted(_stop_message(writer.run, session.practice.steps)) from None
+            except Exception as error:
+                if user_line(error):
+                    writer.update(status="failed", error=describe(error))
+                raise
     if stop.requested:
         raise Interrupted(f"stopped, but {run.path} had just finished")
     return run
