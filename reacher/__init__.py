@@ -28,7 +28,7 @@ if _started_as_the_command() and signal.getsignal(signal.SIGINT) is signal.defau
 from typing import TYPE_CHECKING, Any  # noqa: E402
 
 from reacher.errors import InputError, Interrupted, Notice, ReacherError  # noqa: E402
-from reacher.gymnasium_ids import BUILT_IN, register_environment  # noqa: E402
+from reacher.gymnasium_ids import register_built_in  # noqa: E402
 
 if TYPE_CHECKING:
     from reacher.config import config_yaml, load_config, shipped_configs
@@ -77,5 +77,6 @@ def __dir__() -> list[str]:
     return __all__
 
 
-for _task, _steps in BUILT_IN.items():
-    register_environment(_task, _steps)
+# The command has no use for the ids, unless a plug-in has, and Gymnasium is slow to import.
+if not _started_as_the_command():
+    register_built_in()

@@ -2,14 +2,14 @@
 
 import re
 
-import gymnasium
-
 # The built-in tasks, with their episodes' lengths. Importing them would slow `import reacher`.
 BUILT_IN = {"reach": 50, "handover": 50, "push": 50}
 
 
 def register_environment(task: str, episode_steps: int) -> None:
     """`two_posts` becomes reacher/TwoPosts-v0."""
+    import gymnasium
+
     name = f"reacher/{re.sub('[-_]', '', task.title())}-v0"
     gymnasium.registry.pop(name, None)
     gymnasium.register(
@@ -19,3 +19,8 @@ def register_environment(task: str, episode_steps: int) -> None:
         max_episode_steps=episode_steps,
         kwargs={"task": task},
     )
+
+
+def register_built_in() -> None:
+    for task, episode_steps in BUILT_IN.items():
+        register_environment(task, episode_steps)

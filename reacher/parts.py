@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 from reacher import fingerprints
 from reacher.errors import USER_FILES, InputError, alternatives, describe
 from reacher.files import PathLike
-from reacher.gymnasium_ids import register_environment
+from reacher.gymnasium_ids import register_built_in, register_environment
 
 ENTRY_POINT_GROUP = "reacher.plugins"
 KINDS = ("task", "robot", "control", "agent", "metric")
@@ -167,6 +167,7 @@ def load_plugin(path: PathLike) -> None:
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
     USER_FILES.add(str(path))
+    register_built_in()
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except InputError:

@@ -11,8 +11,10 @@ from pydantic import BaseModel
 
 from reacher.config import Config, EnvConfig
 from reacher.config.documents import SHIPPED, find_document
-from reacher.config.keys import build, ignored, notify_of_ignored, plain
+from reacher.config.keys import build, build_section, ignored, notify_of_ignored, plain
 from reacher.config.loading import layered, read_settings
+from reacher.config.schema import SECTIONS
+from reacher.config.values import validated
 from reacher.errors import InputError
 from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS, default_env
 from reacher.study.schema import StudyFile, Variant
@@ -79,6 +81,7 @@ class Expansion:
     def __init__(self, path: Path, file: StudyFile, forced: dict[str, Any]) -> None:
         self._path, self._file, self._forced = path, file, forced
         self._configs: dict[str, dict[str, Any]] = {}
+        self._sections: dict[tuple[str, str], Any] = {}
         self._tests: dict[tuple[EnvConfig, int, str | None], list[Test]] = {}
 
     def variants(self, combinations: list[Combination]) -> Iterator[Cell]:
@@ -111,13 +114,20 @@ class Expansion:
                 document = find_document(own.config, SHIPPED, beside=self._path.parent)
                 self._configs[own.config] = read_settings(document)
             settings = layered(self._configs[own.config], self._settings(own))
-            config = build(settings)
-            for section, chosen in (("env", config.env), ("agent", config.agent)):
-                if sentence := ignored(own.point, section, chosen):
-                    raise InputError(f"{sentence}, so the grid may not vary it")
-            notify_of_ignored(settings, env=config.env, agent=config.agent)
+            sections = {name: self._section(name, settings, own.point) for name in SECTIONS}
+            config = validated(Config, sections | {"seed": settings.get("seed", 0)})
             check_new_config(config)
             return self._cell(own, config, own.test_settings)
+
+    def _section(self, name: str, settings: dict[str, Any], point: dict[str, Any]) -> Any:
+        """A grid repeats most sections many times, so each is built and checked once."""
+        own = {key: value for key, value in settings.items() if key.startswith(name)}
+        if (key := (name, repr(own))) not in self._sections:
+            self._sections[key] = section = build_section(name, own)
+            if sentence := ignored(point, name, section):
+                raise InputError(f"{sentence}, so the grid may not vary it")
+            notify_of_ignored(own, **{name: section})
+        return self._sections[key]
 
     def _yardstick(self, own: Combination, peer: _Peer | None) -> Cell:
         """It takes the env and the tests of its peer, under the task's usual control."""
