@@ -1,4 +1,4 @@
-"""Runs and studies of format 1. Reacher 0.2.0 gave every expected figure here."""
+"""Runs and studies of format 1. Reacher 0.1.0 gave every expected figure here."""
 
 import shutil
 import signal
