@@ -214,6 +214,7 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "push",
         "joints",
         "precise",
+        "delay",
         "td3",
         "ddpg",
         "tqc",

@@ -40,14 +40,15 @@ ARM_GAP = 0.02
 MAX_DRAWS = 2000
 UP = np.array([0.0, 0.0, 1.0])
 FLAT = 1 - UP
+# Where the sine and cosine of each Euler angle stand among a rotation matrix's nine entries.
+_SINES, _COSINES, _SINE_SIGNS = np.array([5, 2, 1]), np.array([8, 5, 0]), np.array([-1.0, 1, -1])
 
 
 def _euler_angles(world: "Simulator") -> np.ndarray:
-    axes, angles = world.site(CUBE).axes, np.empty((world.count, 3))
-    np.arctan2(-axes[:, 1, 2], axes[:, 2, 2], out=angles[:, 0])
-    np.arctan2(axes[:, 0, 2], np.hypot(axes[:, 2, 2], axes[:, 1, 2]), out=angles[:, 1])
-    np.arctan2(-axes[:, 0, 1], axes[:, 0, 0], out=angles[:, 2])
-    return angles
+    entries = world.site(CUBE).axes.reshape(-1, 9)
+    cosines = entries.take(_COSINES, axis=1)
+    np.hypot(cosines[:, 0], cosines[:, 1], out=cosines[:, 1])
+    return np.arctan2(entries.take(_SINES, axis=1) * _SINE_SIGNS, cosines)
 
 
 OBJECT = Reading("object", 3, "position", lambda world: world.site(CUBE).position)
