@@ -45,9 +45,7 @@ class Simulator:
         fingers = slice(self.arm.stop, self.arm.stop + len(robot.fingers))
         self.fingers, self.finger_travel = self.qpos[:, fingers], self.travel[:, fingers]
         self._start_fingers = self._start.qpos[fingers]
-        if task.moves_fingers:
-            one, other = (model.actuator(joint).id for joint in robot.fingers)
-            self._finger_targets = batch.ctrl[:, one :: other - one][:, :2]
+        self._finger_motors = [model.actuator(j).id for j in robot.fingers if task.moves_fingers]
         self.ctrl, self._warnings = batch.ctrl, batch.warning[..., 1]
         handle, hand = model.body(robot.handle).mocapid[0], batch.body(robot.hand)
         self.handle_position = batch.mocap_pos[:, handle]
@@ -96,7 +94,7 @@ class Simulator:
         np.add(self.hand_quaternion, self._pointing_down, out=self.handle_quaternion)
 
     def move_fingers(self, change: np.ndarray) -> None:
-        np.add(self.fingers, change, out=self._finger_targets)
+        self.ctrl[:, self._finger_motors] = self.fingers + change
 
     def reset(self, episodes: list[Episode]) -> np.ndarray:
         """Begin an episode in every simulation, and return their flat observations."""
