@@ -6,10 +6,10 @@ from reacher.parts import register
 from reacher.region import Box, Region
 from reacher.robots.controls import Cartesian
 from reacher.robots.fetch import Fetch
-from reacher.sim.facts import Fact, contact
-from reacher.sim.geometry import capped, length, turned, wrapped
+from reacher.sim.facts import Fact, add_contact_sensor, contact
+from reacher.sim.geometry import capped, length, turned, turned_quaternion, wrapped
 from reacher.sim.layout import Reading
-from reacher.sim.metric import Metric
+from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import Control, Robot, Stance
 from reacher.sim.task import STEP_SECONDS, Episode, Task, View
 from reacher.tasks.handover import Handover
@@ -25,6 +25,7 @@ __all__ = [
     "Episode",
     "Fact",
     "Fetch",
+    "Grouping",
     "Handover",
     "Metric",
     "OffPolicyAgent",
@@ -37,10 +38,12 @@ __all__ = [
     "Stance",
     "Task",
     "View",
+    "add_contact_sensor",
     "capped",
     "contact",
     "length",
     "register",
     "turned",
+    "turned_quaternion",
     "wrapped",
 ]

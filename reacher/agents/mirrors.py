@@ -40,7 +40,7 @@ def find_mirrors(task: Task, inputs: Inputs, action_size: int) -> Mirrors | None
         rows, action_signs = observed, np.ones(action_size)
         for axis in np.compress(flips, axes):
             rows = task.reflect(rows, axis)
-            action_signs[: task.control.size] *= np.asarray(task.control.reflect(axis))
+            action_signs *= task.reflect_actions(axis)[:action_size]
         matches = _matches(plain, features(rows, past * action_signs))
         if None in matches:
             raise InputError(

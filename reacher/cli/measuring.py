@@ -58,7 +58,7 @@ def evaluate(
 ) -> None:
     """Score a policy in goal regions, or on your own goals."""
     from reacher.reports.saving import as_json, save_episodes, save_trajectories
-    from reacher.reports.tables import evaluation_grid, goal_notes
+    from reacher.reports.tables import evaluation_text, goal_notes
 
     asked = ((out, ".csv", save_episodes), (trajectories, ".npz", save_trajectories))
     outputs = [(output_path(name, [suffix], force), save) for name, suffix, save in asked if name]
@@ -88,7 +88,7 @@ def evaluate(
         tell(f"Wrote {output}")
     if json and (goals or path):
         tell("\n".join(goal_notes(results[0])))
-    show(as_json([each.summary() for each in results]) if json else evaluation_grid(results).text())
+    show(as_json([each.summary() for each in results]) if json else evaluation_text(results))
     for output, _ in outputs:
         output.require_as_asked()
 

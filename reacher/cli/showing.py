@@ -50,10 +50,19 @@ def play(
     columns: Columns = None,
     unit: Unit = None,
     offset: Offset = None,
+    request: Annotated[
+        str | None, Option(metavar="NAME", help="The instrument to ask for.")
+    ] = None,
+    camera: Annotated[
+        str | None,
+        Option(metavar="NAME|AZ,EL,DIST", help="A task's camera, or degrees and metres."),
+    ] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="Pixels. Default: 560x416.")] = None,
+    step: Annotated[int | None, whole_option("For a still. Default: the first hit.")] = None,
     seed: TestSeed = 0,
     episodes: Annotated[int | None, whole_option("Default: 4 in a video.")] = None,
     sets: Sets = None,
-    out: Annotated[Path | None, out_option("FILE", "A .gif or .mp4. Default: the viewer.")] = None,
+    out: Annotated[Path | None, out_option("FILE", "A .gif, .mp4 or .png, or the viewer.")] = None,
     force: Force = False,
 ) -> None:
     """Watch a policy, in a window or as a video."""
@@ -65,6 +74,10 @@ def play(
         columns=columns,
         unit=unit,
         offset=offset,
+        request=request,
+        camera=camera,
+        size=size,
+        step=step,
         seed=seed,
         episodes=episodes,
         overrides=sets,

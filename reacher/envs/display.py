@@ -5,10 +5,9 @@ from typing import Any
 
 from reacher.envs.arguments import whole
 from reacher.errors import InputError, alternatives
+from reacher.sim.framing import MAX_PIXELS_A_SIDE
 from reacher.sim.scene import Camera, Window
 from reacher.sim.simulator import Simulator
-
-MAX_PIXELS_A_SIDE = 8192
 
 
 def checked_mode(mode: str | None, modes: list[str]) -> str | None:

@@ -10,8 +10,8 @@ from reacher.envs.arguments import env_config, place, placements, shaped
 from reacher.envs.display import Display, checked_mode
 from reacher.envs.stock import NOT_STARTED, StockFetch, task_spaces
 from reacher.errors import InputError
+from reacher.sim.framing import HEIGHT, WIDTH
 from reacher.sim.layout import Observation
-from reacher.sim.scene import HEIGHT, WIDTH
 from reacher.sim.simulator import Simulator
 from reacher.sim.task import make_task
 

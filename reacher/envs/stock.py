@@ -20,7 +20,7 @@ NOT_STARTED = "call reset before step; a copied or unpickled environment starts 
 _GOALS = "pass region, anchor or centre to gymnasium.make, or assign _sample_goal"
 _OBJECT = "pass object_region to gymnasium.make, or the option object to reset"
 _START = "pass start_region to gymnasium.make, or the option object to reset"
-_TASK = "choose among reacher/Reach-v0, reacher/Handover-v0 and reacher/Push-v0"
+_TASK = "choose among the ids, such as reacher/Reach-v0 and reacher/Handover-v0"
 _RATE = f"a step is {STEP_SECONDS} s, so repeat actions in a wrapper"
 _PHYSICS = (
     "read the observation, place things with the options of reset, and change the physics "

@@ -97,6 +97,7 @@ def _run_batch(
     steps = play_out(world, player, episodes, trial.until_hit)
     score, *_ = next(steps)
     meter, taken = Meter(world), np.zeros(len(episodes), np.int32)
+    groups = {each.name: np.array(each.index(world)) for each in trial.task.groupings}
     tracks = _Tracks(world) if trial.keep_trajectories else None
     for _, actions, active in steps:
         each_step()
@@ -112,7 +113,7 @@ def _run_batch(
         "steps_to_hit": score.first_hit,
         "held": score.held,
     }
-    return own | meter.columns(own), tracks.arrays if tracks else {}
+    return own | meter.columns(own) | groups, tracks.arrays if tracks else {}
 
 
 class _Tracks:

@@ -1,7 +1,7 @@
 """The outcome of a trial: a row for each episode, and their summary."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from reacher.evaluation.episodes import Columns, Trial
 from reacher.evaluation.subjects import settings_text
-from reacher.sim.metric import Metric
+from reacher.sim.metric import Grouping, Metric
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 
@@ -97,6 +97,15 @@ class Evaluation:
             **{metric.name: metric.summarise(self.columns[metric.name]) for metric in self.metrics},
         }
 
+    def measures_by(self, grouping: Grouping) -> dict[str, dict[str, float | None]]:
+        """The measures of each kind of episode that came up, and their number."""
+        found = {}
+        for place, label in enumerate(grouping.labels):
+            if (chosen := self.columns[grouping.name] == place).any():
+                part = replace(self, columns={name: v[chosen] for name, v in self.columns.items()})
+                found[label] = {"episodes": int(chosen.sum()), **part.measures()}
+        return found
+
     def summary(self) -> dict[str, Any]:
         """What `reacher eval --json` prints for this region."""
         trial = self.trial
@@ -120,6 +129,7 @@ class Evaluation:
             "held": self.held,
             "held_interval": None if self.held is None else self._interval(self.held),
             **self.measures(),
+            **{f"by_{each.name}": self.measures_by(each) for each in trial.task.groupings},
         }
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -128,6 +138,7 @@ class Evaluation:
         for episode in range(self.trial.episodes):
             row = {name: values[episode] for name, values in self.columns.items()}
             goal, steps_to_hit, held = row.pop("goal"), row.pop("steps_to_hit"), row.pop("held")
+            labels = {g.name: g.labels[row.pop(g.name)] for g in self.trial.task.groupings}
             yield {
                 "region": region,
                 "episode": episode,
@@ -136,6 +147,7 @@ class Evaluation:
                 "held": None if self.trial.until_hit else int(held),
                 "steps_to_hit": int(steps_to_hit) or None,
                 **{name: _cell(value) for name, value in row.items()},
+                **labels,
                 "settings": settings,
                 "demonstrations": self.demonstrations,
             }

@@ -10,7 +10,7 @@ from reacher.paper.table import PaperTable
 from reacher.reports import run_plots, study_plots
 from reacher.reports.grid import Grid
 from reacher.reports.study_tables import cost_grid, metrics_grid, statistics_grid
-from reacher.reports.tables import evaluation_grid, paper_grid
+from reacher.reports.tables import evaluation_grid, group_grids, paper_grid
 from reacher.runs import Run
 from reacher.sim.task import Task
 from reacher.study.folder import Study
@@ -45,6 +45,10 @@ def run_sections(run: Run, found: Findings) -> list[Section]:
     return [
         Section(
             "own-region", "Success in its own region", "On goals that training never saw.", own
+        ),
+        *(
+            Section(f"by-{grouping.name}", f"By {grouping.name}", "The same episodes.", grid)
+            for grouping, grid in zip(trained.groupings, group_grids(found.own), strict=True)
         ),
         Section("table", "Success in the paper's boxes", "The rows of the paper's Table I.", boxes),
         Section(

@@ -81,12 +81,36 @@ def evaluation_grid(evaluations: Sequence[Evaluation], brief: bool = False) -> G
         if not brief or metric.name in _BRIEF_METRICS or metric in trial.task.metrics:
             rows.append([metric.title, *(metric_text(metric, s[metric.name]) for s in summaries)])
     held = "episodes stop there" if trial.until_hit else "held: at the last step"
-    notes = [f"Hit: within {100 * trial.task.env.tolerance:g} cm at any step; {held}."]
+    notes = [f"Hit: {trial.task.success_text} at any step; {held}."]
     notes += [note for each in evaluations for note in goal_notes(each)]
     notes.append(settings_note(evaluations[0].settings, trial.task.env))
     notes += demonstration_notes(evaluations[0].demonstrations)
     header = [evaluations[0].policy, *(evaluation.region for evaluation in evaluations)]
     return Grid(header, rows, notes)
+
+
+def group_grids(evaluation: Evaluation) -> list[Grid]:
+    """The task's own measures for each kind of episode."""
+    task, grids = evaluation.trial.task, []
+    shown = [metric for metric in evaluation.metrics if metric in task.metrics]
+    success = "hit" if evaluation.trial.until_hit else "held"
+    for grouping in task.groupings:
+        groups = evaluation.measures_by(grouping)
+        rows = [
+            ["episodes", *(f"{each['episodes']:,}" for each in groups.values())],
+            [f"{success} %", *(percent(each[success]) for each in groups.values())],
+            *(
+                [m.title, *(metric_text(m, each[m.name]) for each in groups.values())]
+                for m in shown
+            ),
+        ]
+        grids.append(Grid([f"{evaluation.region}, by {grouping.name}", *groups], rows))
+    return grids
+
+
+def evaluation_text(evaluations: Sequence[Evaluation]) -> str:
+    grids = [evaluation_grid(evaluations), *(g for each in evaluations for g in group_grids(each))]
+    return "\n".join(grid.text() for grid in grids)
 
 
 def paper_grid(table: PaperTable) -> Grid:
@@ -113,7 +137,7 @@ def paper_grid(table: PaperTable) -> Grid:
         f"{'Policies' if several else 'Policy'}: {', '.join(table.scored)}",
         settings_note(table.rows[0]["settings"], task.env),
         *demonstration_notes(table.rows[0]["demonstrations"]),
-        f"Success is a hit: within {100 * task.env.tolerance:g} cm at any of "
+        f"Success is a hit: {task.success_text} at any of "
         f"{task.env.episode_steps} steps. Buried goals count as misses.",
         f"Anchor: {task.placement}. The largest box spans {task.box}.",
     ]

@@ -1,16 +1,36 @@
-"""Frames as the bytes of a video file."""
+"""Frames as the bytes of a video or a still."""
 
 import io
 import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from reacher.sim.task import STEP_SECONDS
 
 GIF_COLOURS = 128
+
+
+def captioned(frame: np.ndarray, text: str) -> np.ndarray:
+    if not text:
+        return frame
+    from PIL import Image, ImageDraw
+
+    image, size = Image.fromarray(frame), max(10, len(frame) // 20)
+    outline: dict[str, Any] = {"stroke_width": 2, "stroke_fill": "white"}
+    ImageDraw.Draw(image).text((size, size / 2), text, "black", font_size=size, **outline)
+    return np.asarray(image)
+
+
+def as_png(frame: np.ndarray) -> bytes:
+    from PIL import Image
+
+    content = io.BytesIO()
+    Image.fromarray(frame).save(content, "PNG")
+    return content.getvalue()
 
 
 def as_gif(frames: Iterator[np.ndarray]) -> bytes:
@@ -36,7 +56,7 @@ def as_mp4(frames: Iterator[np.ndarray]) -> bytes:
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "video.mp4"
-        with imageio.get_writer(path, fps=1 / STEP_SECONDS) as video:
+        with imageio.get_writer(path, fps=1 / STEP_SECONDS, macro_block_size=2) as video:
             for frame in frames:
                 video.append_data(frame)
         return path.read_bytes()

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reacher.parts import register
+from reacher.sim.geometry import leaning_quaternion, length
 from reacher.sim.layout import Reading, Seen
 from reacher.sim.robot import MAX_MOVE, Control, Robot
+from reacher.sim.task import STEP_SECONDS
 
 if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
@@ -14,6 +16,15 @@ if TYPE_CHECKING:
 MAX_JOINT_SPEED = 1.5
 """Radians a second that an action of 1 asks of a joint."""
 SERVO_DAMPING = 200.0
+_WELD_DAMPING = 55.0
+_LEAD = 3.0
+"""How many steps' moves the handle is put ahead of the hand."""
+
+
+def _compensate_gravity(spec: Any, robot: Robot) -> None:
+    arm = spec.body(robot.arm)
+    for body in [arm, *arm.find_all("body")]:
+        body.gravcomp = 1
 
 
 @register
@@ -24,9 +35,36 @@ class Cartesian(Control):
     size = 3
     idle_finger_action = True
     drags_hand = True
+    _smooth = False
 
     def apply(self, world: "Simulator", actions: np.ndarray) -> None:
         world.drag_hand(actions[:, :3] * MAX_MOVE)
+
+    def take_moves(self) -> None:
+        self._smooth = True
+
+    def build(self, spec: Any) -> None:
+        if self._smooth:
+            _compensate_gravity(spec, self.robot)
+
+    def tune(self, model: Any) -> None:
+        if self._smooth:
+            # The stock weld jerks the hand at over 10 g in every step, which shakes a grasp loose.
+            # This one pulls from farther away, so that the pull is nearly even.
+            stiffness = _WELD_DAMPING / STEP_SECONDS / (_LEAD - 0.5)
+            model.eq_solref[0], model.eq_solimp[0, :2] = (-stiffness, -_WELD_DAMPING), 0.99
+
+    def move_hand(
+        self, world: "Simulator", move: np.ndarray, heading: np.ndarray, turn: np.ndarray
+    ) -> None:
+        directions = self.robot.hand_directions(
+            world.tip.position + _LEAD * move, world.task.stance
+        )
+        down = self.robot.pointing_down
+        world.handle_quaternion[:] = leaning_quaternion(down, directions, heading + _LEAD * turn)
+        # The handle holds the hand a little behind the tip, which must stay put as the hand leans.
+        behind = length(world.tip.position - world.hand_position)[:, None] * directions
+        world.handle_position[:] = world.tip.position + _LEAD * move - behind
 
     def reflect(self, axis: int) -> np.ndarray:
         return np.where(np.arange(3) == axis, -1, 1)
@@ -56,9 +94,7 @@ class Joint(Control):
     def build(self, spec: Any) -> None:
         import mujoco
 
-        arm = spec.body(self.robot.arm)
-        for body in [arm, *arm.find_all("body")]:
-            body.gravcomp = 1
+        _compensate_gravity(spec, self.robot)
         for joint in self.robot.free_joints:
             target, kind = self.robot.joints[joint], mujoco.mjtTrn.mjTRN_JOINT
             motor = spec.add_actuator(name=joint, target=target, trntype=kind)

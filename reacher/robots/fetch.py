@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reacher.parts import register
-from reacher.sim.geometry import length
+from reacher.sim.geometry import length, turned_quaternion
 from reacher.sim.robot import Robot, Stance
 
 _JOINTS = "shoulder_pan shoulder_lift upperarm_roll elbow_flex forearm_roll wrist_flex wrist_roll"
@@ -20,6 +20,10 @@ _FINGER_NEWTONS_PER_METRE = 30_000
 _SHOULDER = np.array([0.7245, 0.7441, 0.7873])
 """The point that the arm's first hinge circles, at `_SHOULDER_RADIUS`, as the shoulder pans."""
 _SHOULDER_RADIUS, _MAX_PAN, _ARM_LENGTH = 0.117, 1.6056, 0.9984
+_WRIST_TO_TIP = 0.3249
+_WRIST_RANGE = np.array([[0.36], [0.62]])
+"""How near to that hinge, and how far from it, the wrist moves freely."""
+_MAX_LEAN = 1.2
 
 
 def _links(names: str) -> list[str]:
@@ -66,7 +70,7 @@ class Fetch(Robot):
     pointing_down = (1.0, 0.0, 1.0, 0.0)
     frame = tuple(_FRAME)
 
-    def spec(self) -> Any:
+    def spec(self, stance: Stance) -> Any:
         """The stock model, less what physics never uses."""
         spec = stock_spec()
         # Weld the hand to the handle with no offset. Set on the model, `set_const` would undo it.
@@ -79,6 +83,12 @@ class Fetch(Robot):
         for first, second in NEVER_TOUCH:
             if frozenset((first, second)) not in excluded:
                 spec.add_exclude(bodyname1=first, bodyname2=second)
+        if stance.torso is not None:
+            spec.body(_FRAME[0]).pos += [stance.base_x, _BASE_Y, 0]
+            spec.body("robot0:torso_lift_link").pos += [0, 0, stance.torso]
+            for joint in spec.joints:
+                if joint.name not in (*self.joints.values(), *self.fingers):
+                    spec.delete(joint)
         sky = spec.textures[0]
         sky.rgb1 = sky.rgb2 = [1, 1, 1]
         spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
@@ -96,8 +106,12 @@ class Fetch(Robot):
         """As the stock environments do it."""
         import mujoco
 
-        data.joint("robot0:slide0").qpos = stance.base_x
-        data.joint("robot0:slide1").qpos = _BASE_Y
+        if stance.torso is None:
+            data.joint("robot0:slide0").qpos = stance.base_x
+            data.joint("robot0:slide1").qpos = _BASE_Y
+        if stance.tip:
+            self._settle_at(model, data, stance)
+            return
         mujoco.mj_forward(model, data)
         # The arm is stretched out here, so what will point down points ahead.
         ahead, _, up = stance.tool
@@ -109,8 +123,36 @@ class Fetch(Robot):
         seconds = _SETTLING_SECONDS * (3 if any(stance.tool) else 1)
         mujoco.mj_step(model, data, nstep=round(seconds / model.opt.timestep))
 
-    def beyond_reach(self, points: np.ndarray) -> np.ndarray:
+    def _settle_at(self, model: Any, data: Any, stance: Stance) -> None:
+        import mujoco
+
+        tip = np.array(stance.tip)
+        pan = np.arctan2(*(tip - _SHOULDER)[1::-1])
+        angles = np.add(self.rest_angles, [pan, 0, 0, 0, 0, 0, pan - stance.heading])
+        for joint, angle in zip(self.joints.values(), angles, strict=True):
+            data.joint(joint).qpos = angle
+        data.mocap_pos[0] = tip + np.array([0, 0, model.site(self.tip).pos[0]])
+        data.mocap_quat[0] = turned_quaternion(self.pointing_down, np.array([stance.heading]))[0]
+        mujoco.mj_step(model, data, nstep=round(3 * _SETTLING_SECONDS / model.opt.timestep))
+
+    def beyond_reach(self, points: np.ndarray, stance: Stance) -> np.ndarray:
+        points = points - [0, 0, stance.torso or 0]
         ahead, left, _ = (points - _SHOULDER).T
         pan = np.clip(np.arctan2(left, ahead), -_MAX_PAN, _MAX_PAN)
         hinge = _SHOULDER + _SHOULDER_RADIUS * np.column_stack([np.cos(pan), np.sin(pan), 0 * pan])
         return length(points - hinge) - _ARM_LENGTH
+
+    def hand_directions(self, tips: np.ndarray, stance: Stance) -> np.ndarray:
+        """The hand leans outwards or inwards just enough to keep the wrist within its range."""
+        ahead, left, up = (tips - _SHOULDER - [0, 0, stance.torso or 0]).T
+        radius = np.hypot(ahead, left)
+        out = radius - _SHOULDER_RADIUS
+        distance = np.hypot(out, up)
+        # The law of cosines, in the triangle of hinge, wrist and tip.
+        cosines = (_WRIST_RANGE**2 - distance**2 - _WRIST_TO_TIP**2) / (
+            2 * _WRIST_TO_TIP * distance
+        )
+        most, least = np.arccos(np.clip(cosines, -1, 1)) - np.arctan2(out, up)
+        lean = np.clip(np.minimum(np.maximum(least, 0), most), -_MAX_LEAN, _MAX_LEAN)
+        outwards = np.sin(lean) / radius
+        return np.column_stack([outwards * ahead, outwards * left, -np.cos(lean)])

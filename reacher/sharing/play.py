@@ -7,6 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
 from reacher.evaluation.episodes import MAX_EPISODES, Trial, play_out
@@ -14,7 +16,8 @@ from reacher.evaluation.players import Player
 from reacher.evaluation.scoring import given_goals, task_for_goals
 from reacher.evaluation.subjects import Evaluable, as_subject
 from reacher.files import PathLike, output_path, write_atomically
-from reacher.reports.video import as_gif, as_mp4
+from reacher.reports.video import as_gif, as_mp4, as_png, captioned
+from reacher.sim.framing import choose_camera, frame_size
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import STEP_SECONDS
 
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 DEFAULT_VIDEO = Path("reacher.gif")
 DEFAULT_EPISODES = 4
 MAX_FRAMES = 3000
+MAX_GIF_PIXELS = 2 * 10**9
+"""Over all frames, which are in memory together."""
 
 
 def play(
@@ -35,6 +40,10 @@ def play(
     columns: str | Sequence[str | int] | None = None,
     unit: str | None = None,
     offset: str | Sequence[float] | None = None,
+    request: str | None = None,
+    camera: str | Sequence[float] | None = None,
+    size: str | Sequence[int] | None = None,
+    step: int | None = None,
     seed: int = 0,
     episodes: int | None = None,
     overrides: Overrides | None = None,
@@ -45,19 +54,29 @@ def play(
 
     Args:
         path: A goal that moves, read as in `evaluate`, with `rate`, `columns`, `unit`, `offset`.
-        out: A .gif or .mp4 file, which is returned. None: open the viewer, which plays until it
+        request: The instrument to ask for, in a task that has them: `env.request`.
+        camera: One of the task's cameras, or an azimuth and elevation in degrees and a distance.
+        size: A frame's width and height in pixels.
+        step: The step that a still shows, in the last of the episodes. None: the first hit.
+        out: A .gif, .mp4 or .png, which is returned. None: open the viewer, which plays until it
             is closed, or with no display write `reacher.gif`.
-        episodes: None: four in a video, or one of a path; no end in the viewer.
+        episodes: None: four in a video, or one of a path or for a still; no end in the viewer.
         force: Replace an existing file.
     """
     subject, stream = as_subject(policy), Stream(Purpose.TESTING, seed)
-    settings = parse_overrides(overrides, **{"env.region": region})
+    settings = parse_overrides(overrides, **{"env.region": region, "env.request": request})
     given = given_goals(settings, None, path, rate, columns=columns, unit=unit, offset=offset)
     task = task_for_goals(subject, settings, given)
-    trial, most = (
-        Trial(task, stream, MAX_EPISODES, goals=given),
-        MAX_FRAMES // (task.env.episode_steps + 1),
-    )
+    if request is not None and "request" not in type(task.env).model_fields:
+        raise task.refuse("--request", "it has nothing to ask for")
+    choice, (width, height) = choose_camera(camera, task), frame_size(size)
+    still = out is not None and Path(out).suffix.lower() == ".png"
+    if step is not None and not (still and 0 <= step <= task.env.episode_steps):
+        raise InputError(
+            f"--step picks a step from 0 to {task.env.episode_steps} for --out FILE.png"
+        )
+    trial = Trial(task, stream, MAX_EPISODES, goals=given)
+    most = MAX_EPISODES if still else MAX_FRAMES // (task.env.episode_steps + 1)
     if not most:
         raise InputError(
             f"an episode of {task.env.episode_steps:,} steps is over the limit of {MAX_FRAMES:,} "
@@ -71,7 +90,7 @@ def play(
 
     simulator = Simulator(task, 1)
     if out is None and has_display():
-        with closing(Window(simulator)) as window:
+        with closing(Window(simulator, choice)) as window:
             for _ in _steps(simulator, subject.player, trial, episodes):
                 if not window.is_open:
                     break
@@ -79,12 +98,24 @@ def play(
                 time.sleep(STEP_SECONDS)
         return None
 
-    output = output_path(out or DEFAULT_VIDEO, (".gif", ".mp4"), force)
-    with closing(Camera(simulator)) as camera:
-        usual = 1 if given else min(DEFAULT_EPISODES, most)
-        steps = _steps(simulator, subject.player, trial, episodes or usual)
-        encode = as_gif if output.asked.suffix.lower() == ".gif" else as_mp4
-        write_atomically(output, encode(camera.render() for _ in steps))
+    output = output_path(out or DEFAULT_VIDEO, (".gif", ".mp4", ".png"), force)
+    episodes = episodes or (1 if given or still else min(DEFAULT_EPISODES, most))
+    gif = output.asked.suffix.lower() == ".gif"
+    if gif and episodes * (task.env.episode_steps + 1) * width * height > MAX_GIF_PIXELS:
+        raise InputError(f"a GIF may have {MAX_GIF_PIXELS:,} pixels in all; write an .mp4")
+    with closing(Camera(simulator, width, height, choice)) as lens:
+
+        def frame() -> np.ndarray:
+            return captioned(lens.render(), task.caption(simulator, 0))
+
+        if still:
+            for score, *_ in play_out(simulator, subject.player, trial.draw(episodes - 1, 1)):
+                if score.first_hit[0] if step is None else simulator.steps == step:
+                    break
+            write_atomically(output, as_png(frame()))
+        else:
+            frames = (frame() for _ in _steps(simulator, subject.player, trial, episodes))
+            write_atomically(output, as_gif(frames) if gif else as_mp4(frames))
     output.require_as_asked()
     return output.path
 

@@ -37,27 +37,32 @@ class Facts(dict[str, np.ndarray]):
         raise InputError(f"there is no fact {name}; {hint}")
 
 
+def add_contact_sensor(spec: Any, task: "Task", name: str, body: str, other: str) -> None:
+    """For `world.touched(name)`. The bodies' children count too."""
+    import mujoco
+
+    for each in (body, other):
+        if spec.body(each) is None:
+            raise InputError(f"the contact {name} names the body {each}, which the scene lacks")
+    spec.add_sensor(
+        name=name,
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=mujoco.mjtObj.mjOBJ_XBODY,
+        objname=other,
+        reftype=mujoco.mjtObj.mjOBJ_XBODY,
+        refname=body,
+        intprm=[1, 0, 1],  # Report "found", unreduced, in one slot.
+        nsample=task.substeps,
+    )
+
+
 def contact(name: str, body: str, other: str | None = None, breaks_mirror: str = "") -> Fact:
     """Whether `body` touched `other`, or else the arm, in any substep. Their children count too."""
 
     def prepare(spec: Any, task: "Task") -> None:
-        import mujoco
+        add_contact_sensor(spec, task, name, body, other or task.robot.arm)
 
-        for each in filter(None, (body, other)):
-            if spec.body(each) is None:
-                raise InputError(f"the fact {name} names the body {each}, which the scene lacks")
-        spec.add_sensor(
-            name=name,
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=mujoco.mjtObj.mjOBJ_XBODY,
-            objname=other or task.robot.arm,
-            reftype=mujoco.mjtObj.mjOBJ_XBODY,
-            refname=body,
-            intprm=[1, 0, 1],  # Report "found", unreduced, in one slot.
-            nsample=task.substeps,
-        )
-
-    return Fact(name, lambda world: world.sensed(name).any(axis=1), 1, breaks_mirror, 0, prepare)
+    return Fact(name, lambda world: world.touched(name), 1, breaks_mirror, 0, prepare)
 
 
 def _action_change(world: Any) -> np.ndarray:

@@ -39,7 +39,8 @@ def draw_dynamics(world: "Simulator", own_damping: np.ndarray) -> None:
     if model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL:
         # Such a contact's compliance grows as mu^2 (1 + mu^2) / impratio, and the stock mu is 1.
         # Under 1 it only gets stiffer, and undoing that would let resting objects creep.
-        batch.expand("opt.impratio")[:] = np.maximum(1, friction**2 * (1 + friction**2) / 2)
+        stiffer = np.maximum(1, friction**2 * (1 + friction**2) / 2)
+        batch.expand("opt.impratio")[:] = model.opt.impratio * stiffer
 
     dampings = batch.expand("dof_damping")[:, arm]
     dampings[:] = model.dof_damping[arm] + np.outer(damping - 1, own_damping[arm])

@@ -76,6 +76,16 @@ class Metric:
         return summary if self.unit == "share" else round(summary, 6)
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """Kinds of episode, such as the instrument asked for. Results are also given for each."""
+
+    name: str
+    labels: tuple[str, ...]
+    index: Callable[["Simulator"], np.ndarray]
+    """The place of each episode's label, read at its start."""
+
+
 class Score:
     """Hit and held of a batch of episodes, for training and tests alike."""
 

@@ -23,7 +23,7 @@ class Start(NamedTuple):
 
 
 def build_spec(task: Task) -> mujoco.MjSpec:
-    spec = task.robot.spec()
+    spec = task.robot.spec(task.stance)
     spec.option.timestep = STEP_SECONDS / task.substeps
     if task.moves_fingers:
         task.robot.add_finger_motors(spec)

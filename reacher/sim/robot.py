@@ -30,6 +30,12 @@ class Stance(NamedTuple):
     """How far its base has driven towards the table."""
     tool: Point = (0.0, 0.0, 0.0)
     """From the bare gripper to the tip of what it holds, in the world frame."""
+    tip: Point | None = None
+    """Where the gripper starts, in place of `lift`."""
+    heading: float = 0.0
+    """Radians about z, from x to the direction that a grasped rod points in."""
+    torso: float | None = None
+    """If given, the torso is raised by this, and all but the arm is rigid, which saves time."""
 
 
 class Robot(ABC):
@@ -76,7 +82,7 @@ class Robot(ABC):
         self.free_joints = [joint for joint in self.joints if joint not in env.locked_joints]
 
     @abstractmethod
-    def spec(self) -> Any:
+    def spec(self, stance: Stance) -> Any:
         """A new `MjSpec` with the robot on a floor, and no actuators."""
 
     @abstractmethod
@@ -88,8 +94,12 @@ class Robot(ABC):
         """Bring `data` to the start pose."""
 
     @abstractmethod
-    def beyond_reach(self, points: np.ndarray) -> np.ndarray:
+    def beyond_reach(self, points: np.ndarray, stance: Stance) -> np.ndarray:
         """A lower bound on the metres that the bare gripper stays short of each point."""
+
+    def hand_directions(self, tips: np.ndarray, stance: Stance) -> np.ndarray:
+        """Where the hand should point with the gripper at these places: down, as far as it can."""
+        return np.broadcast_to([0.0, 0.0, -1.0], tips.shape)
 
 
 class Control(ABC):
@@ -129,6 +139,18 @@ class Control(ABC):
     @abstractmethod
     def apply(self, world: "Simulator", actions: np.ndarray) -> None:
         """Set the commands for one step, from the first `size` columns."""
+
+    def take_moves(self) -> None:
+        """A task with actions of its own calls this once, and then `move_hand` at each step."""
+        raise InputError(
+            f"env.control {self.name} does not suit env.task {self.env.task}, which moves the hand"
+        )
+
+    def move_hand(
+        self, world: "Simulator", move: np.ndarray, heading: np.ndarray, turn: np.ndarray
+    ) -> None:
+        """Move the hand by these metres in one step, and turn it about z from its heading."""
+        raise NotImplementedError
 
     def features(self, seen: Seen) -> list[Any]:
         """The networks' inputs from its readings."""

@@ -12,10 +12,10 @@ import mujoco
 import numpy as np
 
 from reacher.errors import ReacherError
+from reacher.sim.framing import HEIGHT, WIDTH, CameraChoice
 from reacher.sim.model import build_spec
 from reacher.sim.simulator import Simulator
 
-WIDTH, HEIGHT = 560, 416
 _REGION_COLOUR = (0.0, 0.45, 0.7, 0.13)
 _EDGE_COLOUR = (0.0, 0.35, 0.6, 1.0)
 _PATH_DOTS = 300
@@ -55,8 +55,9 @@ def _context_class() -> Any:
 class Scene:
     """A lit copy of a simulator's model, posed like one of its simulations."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, camera: CameraChoice | None = None) -> None:
         self._simulator, self._task = simulator, simulator.task
+        self._camera = camera or CameraChoice(self._task.cameras[0])
         spec = build_spec(self._task)
         spec.worldbody.add_light(
             type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
@@ -64,6 +65,7 @@ class Scene:
             diffuse=[0.45] * 3,
             castshadow=False,
         )
+        self._task.decorate(spec)
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
         self.model = spec.compile()
@@ -71,8 +73,10 @@ class Scene:
         self.model.vis.quality.shadowsize = 0
         self.data = mujoco.MjData(self.model)
 
-    def aim(self, camera: mujoco.MjvCamera) -> None:
-        camera.lookat, camera.azimuth, camera.elevation, camera.distance = self._task.view
+    def aim(self, camera: mujoco.MjvCamera, index: int = 0) -> None:
+        view = self._task.view(self._camera.name, self._simulator, index)
+        camera.lookat = view.at
+        camera.azimuth, camera.elevation, camera.distance = self._camera.placed or view[1:]
 
     def pose(self, index: int = 0) -> None:
         batch = self._simulator.batch
@@ -87,6 +91,8 @@ class Scene:
             mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), rgba)
             scene.ngeom += 1
 
+        if not self._task.marks_goal:
+            return
         box, goal, kinds = self._task.box, self._simulator.goals[index, :3], mujoco.mjtGeom
         centre, half = (box.low + box.high) / 2, np.maximum((box.high - box.low) / 2, 0.001)
         add(kinds.mjGEOM_SPHERE, 0.012, goal, _GOAL_COLOUR)
@@ -103,21 +109,27 @@ class Scene:
 class Camera:
     """Renders a simulator's simulations to RGB arrays, with or without a display."""
 
-    def __init__(self, simulator: Simulator, width: int = WIDTH, height: int = HEIGHT) -> None:
+    def __init__(
+        self,
+        simulator: Simulator,
+        width: int = WIDTH,
+        height: int = HEIGHT,
+        camera: CameraChoice | None = None,
+    ) -> None:
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self._gl = _context_class()(width, height)
         self._gl.make_current()
-        self._scene = scene = Scene(simulator)
+        self._scene = scene = Scene(simulator, camera)
         scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = width, height
         self._context = mujoco.MjrContext(scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._geoms, self._view = mujoco.MjvScene(scene.model, 1000), mujoco.MjvCamera()
-        scene.aim(self._view)
 
     def render(self, index: int = 0) -> np.ndarray:
         scene, everything = self._scene, mujoco.mjtCatBit.mjCAT_ALL
         self._gl.make_current()
         scene.pose(index)
+        scene.aim(self._view, index)
         mujoco.mjv_updateScene(
             scene.model, scene.data, mujoco.MjvOption(), None, self._view, everything, self._geoms
         )
@@ -137,18 +149,18 @@ class Camera:
 class Window:
     """MuJoCo's interactive viewer, following a simulator's first simulation."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, camera: CameraChoice | None = None) -> None:
         if not has_display() or not backend_works("glfw"):
             raise ReacherError("the viewer cannot open a window here; write a video with --out")
         from mujoco.viewer import launch_passive
 
-        self._scene = scene = Scene(simulator)
+        self._scene = scene = Scene(simulator, camera)
         others = set(threading.enumerate())
         self._viewer = launch_passive(
             scene.model, scene.data, show_left_ui=False, show_right_ui=False
         )
         self._threads = set(threading.enumerate()) - others
-        scene.aim(self._viewer.cam)
+        self._aimed = False
 
     @property
     def is_open(self) -> bool:
@@ -157,6 +169,9 @@ class Window:
     def render(self) -> None:
         with self._viewer.lock():
             self._scene.pose()
+            if not self._aimed:  # From then on, the camera is the user's.
+                self._scene.aim(self._viewer.cam)
+                self._aimed = True
             self._viewer.user_scn.ngeom = 0
             self._scene.add_markers(self._viewer.user_scn)
         self._viewer.sync()

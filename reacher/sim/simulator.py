@@ -11,6 +11,7 @@ from mujoco.batch import Batch, SimulationError
 from reacher.errors import InputError, ReacherError, alternatives, located
 from reacher.sim.facts import Facts
 from reacher.sim.gaps import add_noise, draw_dynamics
+from reacher.sim.geometry import turned_quaternion
 from reacher.sim.model import prepare
 from reacher.sim.robot import MAX_MOVE
 from reacher.sim.site import Site
@@ -42,7 +43,10 @@ class Simulator:
         first = model.joint(next(iter(robot.joints.values()))).dofadr[0]
         self.arm = slice(first, first + len(robot.joints))
         """The arm's joints in `qpos` and `qvel`."""
-        fingers = slice(self.arm.stop, self.arm.stop + len(robot.fingers))
+        # A slice, to have views. A task may put a joint of its own after each finger's.
+        places = [model.joint(joint).dofadr[0] for joint in robot.fingers] or [self.arm.stop]
+        spacing = places[1] - places[0] if len(places) > 1 else 1
+        fingers = slice(places[0], places[0] + spacing * len(robot.fingers), spacing)
         self.fingers, self.finger_travel = self.qpos[:, fingers], self.travel[:, fingers]
         self._start_fingers = self._start.qpos[fingers]
         self._finger_motors = [model.actuator(j).id for j in robot.fingers if task.moves_fingers]
@@ -51,8 +55,11 @@ class Simulator:
         self.handle_position = batch.mocap_pos[:, handle]
         self.handle_quaternion = batch.mocap_quat[:, handle]
         self.hand_position, self.hand_quaternion = hand.xpos, hand.xquat
-        self._pointing_down = np.array(robot.pointing_down)
+        self._pointing_down = turned_quaternion(
+            robot.pointing_down, np.array([task.stance.heading])
+        )
         self._sites: dict[str, Site] = {}
+        self._contacts: dict[str, np.ndarray] = {}
         self.tip = self.site(robot.tip)
 
         self.goals = np.zeros((count, task.goal_size))
@@ -80,13 +87,14 @@ class Simulator:
         """An `MjData` to try poses in."""
         return mujoco.MjData(self.model)
 
-    def sensed(self, name: str) -> np.ndarray:
-        """A sensor's values in each substep of the last step, in no order."""
-        sensor = self.model.sensor(name).id
-        samples = self.model.sensor_history[sensor, 0]
-        # MuJoCo keeps two counters and the samples' times before their values.
-        first = self.model.sensor_historyadr[sensor] + 2 + samples
-        return self.batch.history[:, first : first + samples * self.model.sensor_dim[sensor]]
+    def touched(self, sensor: str) -> np.ndarray:
+        """Whether a contact sensor found any, in any substep of the last step."""
+        if sensor not in self._contacts:
+            samples = self.task.substeps
+            # MuJoCo keeps two counters and the samples' times before their values.
+            first = self.model.sensor_historyadr[self.model.sensor(sensor).id] + 2 + samples
+            self._contacts[sensor] = self.batch.history[:, first : first + samples]
+        return np.count_nonzero(self._contacts[sensor], axis=1) > 0
 
     def drag_hand(self, move: np.ndarray) -> None:
         """Put the handle this far from the hand, pointing down."""
@@ -139,6 +147,7 @@ class Simulator:
         self._advance(active, self._stage)
         if not self.task.moves_fingers:
             self.fingers[:] = 0
+        self.task.react(self)
         return self._observe()
 
     def set_goals(self, goals: np.ndarray) -> None:

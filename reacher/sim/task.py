@@ -15,7 +15,7 @@ from reacher.region import Box, Point, Region
 from reacher.sim.facts import ACTION_CHANGE, Fact, Facts
 from reacher.sim.geometry import length, wrapped
 from reacher.sim.layout import Layout, Reading, Seen
-from reacher.sim.metric import Metric
+from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import Control, Robot, Stance
 
 if TYPE_CHECKING:
@@ -79,6 +79,7 @@ class Task(ABC):
     facts: tuple[Fact, ...] = (ACTION_CHANGE,)
     metrics: tuple[Metric, ...] = ()
     """Those that only this task has."""
+    groupings: tuple[Grouping, ...] = ()
     tracked: tuple[Reading, ...] = ()
     """What `--trajectories` keeps."""
     placements: Mapping[str, int] = {}
@@ -90,6 +91,8 @@ class Task(ABC):
     """Where the gripper starts."""
     origin: Point
     """The point that features measure positions from, and that mirrors pass through."""
+    goal_middle: Point | None = None
+    """What regions are anchored to. None: the start."""
     stock_region: Region
     """That of `env.region: null`."""
     box_floor: float
@@ -103,6 +106,11 @@ class Task(ABC):
     """The solids on the floor, which bury the goals inside them."""
     achiever_radius: float = 0.0
     """How near to them the achiever's centre can get."""
+
+    cameras: tuple[str, ...] = ("wide",)
+    """The names that `view` takes. The first is the default."""
+    marks_goal = True
+    """Draw the goal, and its region or path, over the scene."""
 
     stance = Stance()
     moves_fingers = False
@@ -135,6 +143,9 @@ class Task(ABC):
         if self.moves_fingers:
             world.move_fingers(actions[:, -1:])
 
+    def react(self, world: "Simulator") -> None:
+        """After each step's physics, and before it is read: update `world.state`."""
+
     # The outcome. Relabelling calls `success` and `reward` with other goals and the same facts.
 
     def distance(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
@@ -162,6 +173,11 @@ class Task(ABC):
         costs = sum(fact.most * self.costs.get(fact.name, 0) for fact in self.facts)
         return -np.inf if self.env.reward == "dense" else -1 - costs, 0
 
+    @property
+    def success_text(self) -> str:
+        """What `met` asks, for the notes under results."""
+        return f"within {100 * self.env.tolerance:g} cm"
+
     def met(self, world: "Simulator") -> np.ndarray:
         """Which episodes are successes as they stand: hit at any step, and held at the last."""
         return self.success(world.achieved, world.goals, world.facts)
@@ -175,6 +191,12 @@ class Task(ABC):
     def reflect(self, rows: np.ndarray, axis: int) -> np.ndarray:
         """Flat observations in a mirrored world. Override it if that also reorders readings."""
         return self.layout.reflect(rows, axis)
+
+    def reflect_actions(self, axis: int) -> np.ndarray:
+        """The sign of each action value in that world."""
+        signs = np.ones(self.action_size)
+        signs[: self.control.size] = self.control.reflect(axis)
+        return signs
 
     def asymmetry(self) -> str | None:
         """The setting, if any, that breaks the symmetry of `mirror_axes`."""
@@ -197,8 +219,15 @@ class Task(ABC):
 
     # Showing it.
 
-    @property
-    def view(self) -> View:
+    def decorate(self, spec: Any) -> None:
+        """Add what is only to be seen. Physics never pays for it."""
+
+    def caption(self, world: "Simulator", index: int) -> str:
+        """A few words to write on a video's frame."""
+        return ""
+
+    def view(self, camera: str, world: "Simulator", index: int) -> View:
+        """Asked at each frame, so it may follow the action."""
         return View((1.2, 0.75, 0.62), 142, -18, 1.35 + 0.55 * length(self.box.high - self.box.low))
 
     def buried(self, goals: np.ndarray) -> np.ndarray:
@@ -210,7 +239,9 @@ class Task(ABC):
 
     def out_of_reach(self, goals: np.ndarray) -> np.ndarray:
         """Which goals even the stretched arm cannot meet, or lie under the floor."""
-        beyond = self.robot.beyond_reach(goals[:, :3]) - length(np.array(self.stance.tool))
+        beyond = self.robot.beyond_reach(goals[:, :3], self.stance) - length(
+            np.array(self.stance.tool)
+        )
         return np.maximum(beyond, -goals[:, 2]) > self.env.tolerance
 
     # What follows from the above.
@@ -287,9 +318,10 @@ class Task(ABC):
         region = self.env.region or self.stock_region
         if self.env.centre:
             return region.around(self.env.centre)
+        middle = self.goal_middle or self.start
         if self.env.anchor == "centred":
-            return region.around(self.start)
-        return region.above((*self.start[:2], self.flat_height if region.flat else self.box_floor))
+            return region.around(middle)
+        return region.above((*middle[:2], self.flat_height if region.flat else self.box_floor))
 
     @property
     def placement(self) -> str:

@@ -33,14 +33,14 @@ for _metric in (
         label="tracking error, mean mm",
         scale=1000,
         digits=1,
-        applies=lambda world: world.paths is not None,
+        applies=lambda world: world.episodes[0].path is not None,
     ),
     Metric(
         "on_path",
         "share",
         lambda world: world.distance() < world.task.env.tolerance,
         label="steps within tolerance %",
-        applies=lambda world: world.paths is not None,
+        applies=lambda world: world.episodes[0].path is not None,
     ),
     Metric("buried", "share", lambda w: w.task.buried(w.goals), "start", label="buried goals %"),
     Metric(

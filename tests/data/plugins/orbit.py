@@ -25,8 +25,8 @@ class Moon(Fetch):
     class Settings(Fetch.Settings):
         gravity: list[float] = [0, 0, -1.6]  # noqa: RUF012
 
-    def spec(self):
-        spec = super().spec()
+    def spec(self, stance):
+        spec = super().spec(stance)
         spec.option.gravity = self.env.gravity
         return spec
 
