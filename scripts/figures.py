@@ -39,6 +39,11 @@ def video() -> None:
     )
 
 
+def nurse() -> None:
+    run = reacher.train("nurse", seed=2000, out="runs/recipes/nurse-2000", resume=True)
+    reacher.play(run, request="scalpel", episodes=2, out=IMAGES / "nurse.gif", force=True)
+
+
 def maps() -> None:
     """The first seed of each recipe in `table1`."""
     study = reacher.sweep("table1")
@@ -96,5 +101,5 @@ def studies() -> None:
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     with figure_style():
-        for part in chosen({part.__name__: part for part in (video, maps, curves, studies)}):
+        for part in chosen({part.__name__: part for part in (video, nurse, maps, curves, studies)}):
             part()

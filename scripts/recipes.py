@@ -1,6 +1,6 @@
 """Measures the shipped recipes through the installed command, and prints Markdown tables.
 
-Usage: recipes.py [reach | contact | table | tasks | delay | examples | cube | kills]...
+Usage: recipes.py [PART]..., each a function below, such as reach or nurse.
 No recipe was tuned on these seeds or test goals. Runs are kept in runs/recipes, and used again.
 """
 
@@ -12,12 +12,14 @@ import time
 from pathlib import Path
 from statistics import fmean
 
+import gymnasium
 import numpy as np
 from harness import REACHER, SCRIPTS, chosen, ours, print_table
 
 import reacher
 from reacher.config.loading import as_yaml
 from reacher.reports.grid import percent
+from reacher.tasks.nurse.scene import TRAY, TRAY_MIDDLE, TRAY_TOP
 
 SEEDS = range(1000, 1010)
 TASK_SEEDS = range(2000, 2005)
@@ -137,6 +139,52 @@ def examples() -> None:
     print_table("The plug-in examples, 1,000 goals", ["policy", "measure", "each seed"], rows, 2)
 
 
+def nurse() -> None:
+    shares, rows = ("held", "clean", "touched_person", "dropped", "disturbed", "too_fast"), []
+    for region in ("", LARGEST):
+        for policy in (*trained("nurse", TASK_SEEDS), "scripted", "random"):
+            [result] = ours(
+                f"eval {policy} --set env.task=nurse {region} --episodes 500 {GOALS}"
+            ).json()
+            worst = min(each["held"] for each in result["by_instrument"].values())
+            rows.append(
+                [
+                    policy,
+                    result["region"],
+                    *(percent(result[key]) for key in shares),
+                    percent(worst),
+                    str(result["delivery_time"]),
+                ]
+            )
+    columns = ["policy", "region", *shares, "worst instrument", "seconds"]
+    print_table("The nurse, % of 500 episodes", columns, rows, 2)
+
+
+def physics() -> None:
+    """The nurse's tray under abuse. A blow-up would end the script with an error."""
+    rng, rows = np.random.default_rng(2027), []
+    env = gymnasium.make_vec("reacher/Nurse-v0", 100)
+    world = env.simulator
+    for name, script_share, noise in (("scripted, noise 0.6", 1, 0.6), ("random", 0, 1)):
+        deepest = 0.0
+        for batch in range(10):
+            observation, _ = env.reset(seed=100 * batch)
+            controller, above = world.task.controller(world), True
+            for _ in range(world.task.env.episode_steps):
+                flat = np.hstack([observation[key] for key in world.task.layout.sizes])
+                actions = script_share * controller(world.task.layout.seen(flat))
+                observation, *_ = env.step(actions + noise * rng.standard_normal(actions.shape))
+                middles = [world.batch.joint(f"instrument{n}").qpos[:, :3] for n in range(6)]
+                middles = np.concatenate(middles)
+                # One that has left by the edge may well bounce under the tray.
+                over = (abs(middles - TRAY_MIDDLE) < (TRAY.high - TRAY.low) / 2 - 0.01)[:, :2]
+                height = middles[:, 2] - TRAY_TOP
+                above = over.all(axis=1) & (above | (height > 0))
+                deepest = max(deepest, -height[above].min())
+        rows.append([name, f"{1000 * deepest:.1f}"])
+    print_table("1,000 episodes each", ["actions", "deepest in the tray, mm"], rows)
+
+
 def cube() -> None:
     row = scores(trained("paper-cube", SEEDS[:3]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
@@ -174,7 +222,18 @@ if __name__ == "__main__":
         for part in chosen(
             {
                 part.__name__: part
-                for part in (reach, contact, table, tasks, delay, examples, cube, kills)
+                for part in (
+                    reach,
+                    contact,
+                    table,
+                    tasks,
+                    delay,
+                    examples,
+                    nurse,
+                    physics,
+                    cube,
+                    kills,
+                )
             }
         ):
             part()

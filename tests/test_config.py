@@ -215,6 +215,7 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "joints",
         "precise",
         "delay",
+        "nurse",
         "td3",
         "ddpg",
         "tqc",
@@ -225,7 +226,7 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
     assert all(name in cli("config").stdout for name in names)
     text = cli("config", "paper").stdout
     assert from_text(text) == reacher.load_config("paper")
-    texts = "".join(cli("config", name).stdout for name in ("paper", "push", "td3", "ppo"))
+    texts = "".join(cli("config", name).stdout for name in ("paper", "push", "nurse", "td3", "ppo"))
     for key, field in KEYS.items():
         assert field.description and f"# {field.description}" in texts, key
 

@@ -2,6 +2,6 @@
 
 from reacher.tasks import metrics  # isort: skip
 from reacher.tasks import reach  # isort: skip
-from reacher.tasks import handover, push
+from reacher.tasks import handover, nurse, push
 
-__all__ = ["handover", "metrics", "push", "reach"]
+__all__ = ["handover", "metrics", "nurse", "push", "reach"]
