@@ -11,7 +11,9 @@ import numpy as np
 
 from reacher.sim.task import STEP_SECONDS
 
-GIF_COLOURS = 128
+GIF_COLOURS = 255  # One is left to mark unchanged pixels.
+PALETTE_BYTES = 2**26
+"""Of opening frames that the colours come from, since things may come into view later."""
 
 
 def captioned(frame: np.ndarray, text: str) -> np.ndarray:
@@ -37,12 +39,13 @@ def as_gif(frames: Iterator[np.ndarray]) -> bytes:
     from PIL import Image
 
     # With one palette and no dithering, each frame stores only the pixels that moved.
-    images = map(Image.fromarray, frames)
-    first = next(images)
-    palette = first.quantize(GIF_COLOURS, Image.Quantize.MAXCOVERAGE)
+    opening = [next(frames)]
+    opening += itertools.islice(frames, PALETTE_BYTES // opening[0].nbytes)
+    sample = np.concatenate([frame[::2, ::2] for frame in opening[::10]])
+    palette = Image.fromarray(sample).quantize(GIF_COLOURS, Image.Quantize.MAXCOVERAGE)
     indexed = (
-        i.quantize(palette=palette, dither=Image.Dither.NONE)
-        for i in itertools.chain([first], images)
+        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        for frame in itertools.chain(opening, frames)
     )
     content = io.BytesIO()
     next(indexed).save(
