@@ -1,8 +1,10 @@
 """The scrub nurse: its scene, its success rule, and each violation that `clean` must catch."""
 
 import ctypes.util
+import gc
 import json
 import signal
+import weakref
 from pathlib import Path
 
 import gymnasium
@@ -401,3 +403,17 @@ def test_play_takes_a_request_a_camera_and_a_size_and_makes_a_still(needs):
         ["--step=0"],
     ):
         assert abs(still("--request=scalpel", *options) - scalpel).mean() > 0.3
+
+
+def test_a_finished_test_frees_its_simulations_at_once():
+    def noting(world):
+        worlds.append(weakref.ref(world))
+        return scripted_player(world)
+
+    worlds = []
+    gc.disable()
+    try:
+        played(noting, 2, episode_steps=3)
+        assert [world() for world in worlds] == [None]
+    finally:
+        gc.enable()

@@ -160,8 +160,11 @@ def run_episodes(
         for first in range(0, trial.episodes, batch):
             episodes = trial.draw(first, batch)
             if simulator is None or len(episodes) < batch:
+                simulator = None  # Never hold two.
                 simulator = Simulator(trial.task, len(episodes), threads, measured=True)
             parts = _run_batch(trial, simulator, player, episodes, each_step)
+            # A task's state may point back at its world, which would then outlive this test.
+            simulator.state = None
             for whole, part in zip(results, parts, strict=True):
                 for name, values in part.items():
                     if not first:
