@@ -132,7 +132,7 @@ def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(
 ):
     mine, step = Path(command.split()[-1]), Simulator.step
     picture = SimpleNamespace(render=lambda: np.eye(64, dtype=np.uint8), close=lambda: None)
-    monkeypatch.setattr("reacher.sim.scene.Camera", lambda _: picture)
+    monkeypatch.setattr("reacher.sim.scene.Camera", lambda *_: picture)
     monkeypatch.setattr(Simulator, "step", lambda *given: mine.write_text("mine") and step(*given))
     result = CliRunner().invoke(app, [*command.split(), str(reach_run.path)])
     ours = mine.with_stem("mine-2")
@@ -215,7 +215,7 @@ def test_without_flock_a_stale_lock_names_its_remedy(own_run, monkeypatch):
 
 
 @pytest.mark.parametrize("program", [[REACHER], [sys.executable, "-m", "reacher"]])
-@pytest.mark.parametrize("module", ["gymnasium", "typer"])
+@pytest.mark.parametrize("module", ["pydantic", "typer"])
 def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
     Path("site").mkdir()
     Path("site/sitecustomize.py").write_text(
