@@ -215,7 +215,7 @@ def test_without_flock_a_stale_lock_names_its_remedy(own_run, monkeypatch):
 
 
 @pytest.mark.parametrize("program", [[REACHER], [sys.executable, "-m", "reacher"]])
-@pytest.mark.parametrize("module", ["pydantic", "typer"])
+@pytest.mark.parametrize("module", ["reacher.gymnasium_ids", "typer"])
 def test_ctrl_c_during_start_up_gives_no_traceback(program, module):
     Path("site").mkdir()
     Path("site/sitecustomize.py").write_text(

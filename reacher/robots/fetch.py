@@ -89,8 +89,6 @@ class Fetch(Robot):
             for joint in spec.joints:
                 if joint.name not in (*self.joints.values(), *self.fingers):
                     spec.delete(joint)
-        sky = spec.textures[0]
-        sky.rgb1 = sky.rgb2 = [1, 1, 1]
         spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
         return spec
 

@@ -65,6 +65,9 @@ class Scene:
             diffuse=[0.45] * 3,
             castshadow=False,
         )
+        for texture in spec.textures:
+            if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX:
+                texture.rgb1 = texture.rgb2 = [1, 1, 1]
         self._task.decorate(spec)
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
