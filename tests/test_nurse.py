@@ -417,3 +417,14 @@ def test_a_finished_test_frees_its_simulations_at_once():
         assert [world() for world in worlds] == [None]
     finally:
         gc.enable()
+
+
+def test_a_study_does_not_credit_the_policy_with_its_demonstrations():
+    Path("study.yaml").write_text(
+        "seeds: 1\nevaluate: {episodes: 1}\n"
+        "set: {agent.demonstrations: 8, agent.warmup_steps: 800, train.steps: 800,\n"
+        "  train.simulations: 4, train.log_every: 200}\n"
+    )
+    [run] = reacher.sweep("study.yaml", out="study").runs("reach")
+    assert run.progress()[0]["success_rate"] == 1
+    assert read_csv("study/results.csv")[0]["steps_to_95"] == ""

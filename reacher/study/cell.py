@@ -53,6 +53,11 @@ def curve_column(progress: list[dict[str, Any]]) -> str:
 def _costs(run: Run) -> dict[str, Any]:
     progress = run.progress()
     column = curve_column(progress)
+    if column == "success_rate":  # Rows that hold a demonstration are the script's success.
+        # An agent that takes none has no such setting.
+        shown = getattr(run.config.agent, "demonstrations", 0)
+        before = [0, *(row["episodes"] for row in progress)]
+        progress = [row for row, n in zip(progress, before, strict=False) if (n or 0) >= shown]
     good = next((row for row in progress if (row[column] or 0) >= 0.95), None)
     reached = (int(good["steps"]), good["seconds"]) if good else (None, None)
     record = run.record
