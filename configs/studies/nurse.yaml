@@ -12,3 +12,4 @@ evaluate:
     1-step delay: {env.action_delay: 1}
     2 mm noise: {env.sensor_noise: 0.002}
   episodes: 60
+  seed: 2027
