@@ -3,7 +3,7 @@
 import re
 
 # The built-in tasks, with their episodes' lengths. Importing them would slow `import reacher`.
-BUILT_IN = {"reach": 50, "handover": 50, "push": 50, "nurse": 80}
+BUILT_IN = {"reach": 50, "handover": 50, "push": 50, "nurse": 80, "drive": 80, "errand": 1500}
 
 
 def register_environment(task: str, episode_steps: int) -> None:

@@ -7,8 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from reacher.agents.sb3 import OffPolicyAgent, OnPolicyAgent
+from reacher.agents.skills import Skills
 from reacher.config.values import AnyCase, Number, Whole
 from reacher.parts import register
+
+register(Skills)
 
 
 class _TargetSettings(OffPolicyAgent.Settings):

@@ -130,7 +130,8 @@ class Practice:
             self._physics_thread.shutdown()
 
     def _begin(self) -> None:
-        episodes = self._stream.episodes(self.task, self.finished_episodes, self.count)
+        first = self.finished_episodes
+        episodes = self._stream.episodes(self.task, range(first, first + self.count))
         self._state = np.zeros((self.count, self.inputs.state_size))
         self._show(self._world.reset(episodes))
         self._score = Score(self._world)

@@ -13,7 +13,7 @@ from reacher.errors import ReacherError, command_line
 if TYPE_CHECKING:
     from reacher.runs import Run
 
-FIRST_LOOK_EPISODES = 100
+FIRST_LOOK_EPISODES, FIRST_LOOK_STEPS = 100, 30_000
 
 
 def train(
@@ -51,7 +51,8 @@ def train(
 def first_look(run: "Run", threads: int | None) -> None:
     from reacher.reports.first_look import first_look_text
 
-    [result] = reacher.evaluate(run, episodes=FIRST_LOOK_EPISODES, threads=threads)
+    affordable = max(10, FIRST_LOOK_STEPS // run.env.episode_steps)
+    [result] = reacher.evaluate(run, episodes=min(FIRST_LOOK_EPISODES, affordable), threads=threads)
     show(f"{first_look_text(run, result)}\n")
 
 

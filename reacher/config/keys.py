@@ -1,17 +1,20 @@
 """Settings by their dotted keys: which keys there are, and from them to a `Config` and back."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
 
 from reacher import parts
 from reacher.config.schema import CHOICES, SECTIONS, Config, section_class
-from reacher.config.values import Settings, validated
+from reacher.config.values import FileName, Settings, validated
 from reacher.errors import InputError, alternatives, notify
 
 COSTS = "env.costs"
-"""The one key that has keys of its own."""
+MAPPINGS = (COSTS, "agent.skills")
+"""The keys that have keys of their own."""
 
 
 def known_keys() -> dict[str, FieldInfo]:
@@ -28,7 +31,7 @@ def known_keys() -> dict[str, FieldInfo]:
 def leaves(pairs: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for typed, value in pairs:
         key = prefix + str(typed).strip().lower()
-        if key not in SECTIONS and key != COSTS:
+        if key not in SECTIONS and key not in MAPPINGS:
             yield key, value
         elif isinstance(value, Mapping | None):
             yield from leaves((value or {}).items(), f"{key}.")
@@ -50,11 +53,23 @@ def dotted(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
         settings[key] = value
     keys = known_keys() if settings else {}
     for key in settings:
-        if key not in keys and not key.startswith(f"{COSTS}."):
+        if key not in keys and key.rpartition(".")[0] not in MAPPINGS:
             for section in SECTIONS:  # If the key's part is what is missing, say that.
                 section_class(section, _within(section, settings))
             raise InputError(f"unknown key {key}; {_nearest_key(key, keys)}")
     return settings
+
+
+def beside(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings from a file in this folder, whose relative paths start there if they can."""
+    found = dict(settings)
+    for key, value in settings.items():
+        if isinstance(value, str) and os.path.exists(folder / value):  # noqa: PTH110 - Never raises.
+            keys = known_keys()
+            field = keys.get(key) or keys[key.rpartition(".")[0]]
+            if FileName in field.metadata:
+                found[key] = str(folder / value)
+    return found
 
 
 def _within(section: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,9 +86,10 @@ def build_section(section: str, settings: Mapping[str, Any], base: Settings | No
     values |= given
     model = section_class(section, values)
     fields = model.model_fields
-    if costs := _within("costs", given):
-        inherited = values.get("costs", fields["costs"].get_default(call_default_factory=True))
-        values["costs"] = inherited | costs
+    for name in _within(section, dict.fromkeys(MAPPINGS)).keys() & fields.keys():
+        if entries := _within(name, given):
+            inherited = values.get(name, fields[name].get_default(call_default_factory=True))
+            values[name] = inherited | entries
     return validated(model, {k: v for k, v in values.items() if k in fields}, prefix=section)
 
 
@@ -114,5 +130,7 @@ def setting(config: Config, key: str) -> Any:
     if key.startswith(f"{COSTS}."):
         return config.env.costs.get(key.rpartition(".")[2], 0)
     section, _, name = key.rpartition(".")
+    if section in MAPPINGS:
+        return (setting(config, section) or {}).get(name)
     group = getattr(config, section) if section else config
     return group.model_dump(mode="json", include={name}).get(name)

@@ -13,7 +13,7 @@ from reacher.config.documents import (
     read_mapping,
     shipped_documents,
 )
-from reacher.config.keys import build, dotted, flatten, notify_of_ignored
+from reacher.config.keys import beside, build, dotted, flatten, notify_of_ignored
 from reacher.config.schema import SECTIONS, Config
 from reacher.config.values import Settings
 from reacher.errors import InputError
@@ -70,6 +70,7 @@ def read_settings(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     parents = [value for key, value in pairs if str(key).lower() == "extends"]
     try:
         settings = dotted(pair for pair in pairs if str(pair[0]).lower() != "extends")
+        settings = beside(path.parent, settings)
         if not parents:
             return settings
         if len(parents) > 1 or not isinstance(parents[0], str):

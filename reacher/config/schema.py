@@ -31,7 +31,7 @@ def _ascending(span: tuple[float, float]) -> tuple[float, float]:
     return span
 
 
-class Weights(dict[str, float]):
+class Weights(dict[str, Any]):
     """A mapping that can be hashed, as the settings that hold it must be."""
 
     def __hash__(self) -> int:  # type: ignore[override]

@@ -102,6 +102,8 @@ Number = Annotated[float, BeforeValidator(_number)]
 Whole = Annotated[int, BeforeValidator(_whole)]
 AnyCase = BeforeValidator(_word)
 Listed = BeforeValidator(_items)
+FileName = object()
+"""Marks a setting that may name a file, which a config then finds beside itself."""
 Size = Annotated[Region, PlainValidator(Region.parse), PlainSerializer(str)]
 SizeOrStock = Annotated[
     Region | None, PlainValidator(_region_or_stock), PlainSerializer(lambda r: r and str(r))

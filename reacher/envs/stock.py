@@ -21,7 +21,7 @@ _GOALS = "pass region, anchor or centre to gymnasium.make, or assign _sample_goa
 _OBJECT = "pass object_region to gymnasium.make, or the option object to reset"
 _START = "pass start_region to gymnasium.make, or the option object to reset"
 _TASK = "choose among the ids, such as reacher/Reach-v0 and reacher/Handover-v0"
-_RATE = f"a step is {STEP_SECONDS} s, so repeat actions in a wrapper"
+_RATE = "the task fixes how long a step is, so repeat actions in a wrapper"
 _PHYSICS = (
     "read the observation, place things with the options of reset, and change the physics "
     "with settings such as mass_scale"
@@ -139,7 +139,7 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
     has_object = Fixed(_TASK, lambda env: "object" in env.task.placements)
     block_gripper = Fixed(_TASK, lambda env: not env.task.moves_fingers)
     n_substeps = Fixed(_RATE, lambda env: env.task.substeps)
-    dt = Fixed(_RATE, lambda env: STEP_SECONDS)
+    dt = Fixed(_RATE, lambda env: env.task.step_seconds)
     width = Fixed(_FRAME, lambda env: env._display.width)
     height = Fixed(_FRAME, lambda env: env._display.height)
 
@@ -175,6 +175,7 @@ class StockFetch(Outcomes, gymnasium.Env[Observation, np.ndarray]):
         """`observed` is the row in which the owner keeps the last flat observation."""
         self.task, self._display, self._observed = task, display, observed
         self._goal = np.zeros(task.goal_size)
+        self.metadata = self.metadata | {"render_fps": round(1 / task.step_seconds)}
 
     @property
     def goal(self) -> np.ndarray:

@@ -62,6 +62,7 @@ class FetchVectorEnv(Outcomes, VectorEnv, EzPickle):
             self._max_episode_steps = _time_limit(max_episode_steps)
         self.render_mode = checked_mode(render_mode, self.metadata["render_modes"])
         self.task = task = make_task(env_config(settings))
+        self.metadata = self.metadata | {"render_fps": round(1 / task.step_seconds)}
         self.simulator = Simulator(task, count, thread_budget(threads))
         self.single_observation_space, self.single_action_space = single = task_spaces(task)
         self.observation_space, self.action_space = (batch_space(s, count) for s in single)

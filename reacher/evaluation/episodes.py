@@ -51,15 +51,18 @@ class Trial:
     goals: GivenGoals | None = None
     """Goals to use in place of the stream's."""
     keep_trajectories: bool = False
+    only: tuple[int, ...] = ()
+    """The numbers of its episodes in the stream, if they are not the first."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:
             raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {self.episodes}")
 
     def draw(self, first: int, count: int) -> list[Episode]:
-        episodes = self.stream.episodes(self.task, first, min(count, self.episodes - first))
+        numbers = (self.only or range(self.episodes))[first : first + count]
+        episodes = self.stream.episodes(self.task, numbers)
         if self.goals is not None:
-            for number, episode in enumerate(episodes, first):
+            for number, episode in zip(numbers, episodes, strict=True):
                 episode.aim(self.goals.for_episode(number))
         return episodes
 
@@ -79,12 +82,16 @@ def play_out(
             raise InputError(f"the policy must return shape {expected}, not {chosen.shape}")
         actions[active] = chosen
         rows = world.step(actions, active)
-        score.update()
+        score.update(active)
         yield score, actions, active
-        if until_hit:
-            active = active[~score.held[active]]
-            if not len(active):
-                return
+        active = active[~_ending(world, score, until_hit)[active]]
+        if not len(active):
+            return
+
+
+def _ending(world: "Simulator", score: Score, until_hit: bool) -> np.ndarray:
+    over, hit = world.task.over(world), score.held & until_hit
+    return hit if over is None else hit | over
 
 
 def _run_batch(
@@ -103,8 +110,7 @@ def _run_batch(
         each_step()
         taken[active] = world.steps
         meter.update(active)
-        if trial.until_hit:
-            meter.end(active[score.held[active]])
+        meter.end(active[_ending(world, score, trial.until_hit)[active]])
         if tracks:
             tracks.record(actions, active)
     own: Columns = {
@@ -163,8 +169,6 @@ def run_episodes(
                 simulator = None  # Never hold two.
                 simulator = Simulator(trial.task, len(episodes), threads, measured=True)
             parts = _run_batch(trial, simulator, player, episodes, each_step)
-            # A task's state may point back at its world, which would then outlive this test.
-            simulator.state = None
             for whole, part in zip(results, parts, strict=True):
                 for name, values in part.items():
                     if not first:

@@ -103,6 +103,8 @@ def given_goals(
 def task_for_goals(subject: Subject, settings: dict[str, Any], given: GivenGoals | None) -> Task:
     """An episode lasts as long as its path, unless the settings say otherwise."""
     task = subject.task(settings)
+    if given:
+        task.require_regions("--path" if given.moving else "--goals")
     if given and given.moving and len(given.points) - 1 > task.env.episode_steps:
         return subject.task({"env.episode_steps": len(given.points) - 1} | settings)
     return task

@@ -49,7 +49,9 @@ def unusual_settings(env: EnvConfig) -> dict[str, Any]:
 
 def settings_text(settings: Mapping[str, Any]) -> str:
     """Settings as `--set` takes them."""
-    pairs = (f"{key}={as_yaml(value)}" for key, value in settings.items())
+    # A whole file, such as a floor plan, goes by its name.
+    named = {k: v["name"] for k, v in settings.items() if isinstance(v, Mapping) and "name" in v}
+    pairs = (f"{key}={as_yaml(value)}" for key, value in {**settings, **named}.items())
     return "; ".join(pairs) or "as trained"
 
 

@@ -108,6 +108,9 @@ def table(
     if "env.region" in settings:
         raise InputError("the table's rows set env.region; use `reacher eval` for other regions")
 
+    for subject in scored:
+        subject.task(settings).require_regions("table")
+
     def trials(subject: Subject) -> list[Trial]:
         return [
             Trial(

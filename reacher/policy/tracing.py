@@ -256,6 +256,16 @@ def _graph(arguments: list[_Symbol], result: _Symbol) -> Graph:
     return Graph([x.shape[1] for x in arguments], floats, nodes)
 
 
+def called(graph: Graph, *arguments: Any) -> Any:
+    """A graph's result, for use inside a function that is traced."""
+    if not isinstance(arguments[0], _Symbol):
+        return graph(*arguments)
+    values = [*arguments, *graph.constants]
+    for name, inputs, options in graph.nodes:
+        values.append(_apply(name, *(values[place] for place in inputs), options=options))
+    return values[-1]
+
+
 def trace(function: Callable[..., Any], *typical: np.ndarray, author: Any = None) -> Graph:
     """The graph of a function of arrays like these rows. `author` is the function to blame."""
     rng, where = np.random.default_rng(0), located(author or function)

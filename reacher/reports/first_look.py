@@ -1,5 +1,7 @@
 """What `train` and `import` print when they end: a short test, and what to do about it."""
 
+import numpy as np
+
 from reacher.errors import command_line
 from reacher.evaluation.results import Evaluation
 from reacher.reports.grid import percent
@@ -23,7 +25,7 @@ def first_look_text(run: Run, result: Evaluation) -> str:
 
 
 def _advice(run: Run, result: Evaluation) -> list[str]:
-    summary = result.summary()
+    summary, task = result.summary(), result.trial.task
     if run.record.updates == 0:
         warmup = int(run.settings.get("agent.warmup_steps", 0))
         cause = f", which follows the {warmup:,} steps of agent.warmup_steps" if warmup else ""
@@ -33,11 +35,15 @@ def _advice(run: Run, result: Evaluation) -> list[str]:
         ]
     free = summary["met_at_start"]
     if summary["held"] >= min(1, free + LEARNED * (1 - free)):
-        command = "eval" if result.trial.task.flat_goals else "table"
+        if not task.has_regions:
+            return [f"Next: {command_line('report', run.path)}"]
+        command = "eval" if task.flat_goals else "table"
         return [f"Next: {command_line(command, run.path, '--episodes', 1000)}"]
 
     lines = [f"This policy fails: it holds {percent(summary['held'], 0)}% of its own goals."]
-    impossible = (result.columns["buried"] | result.columns["out_of_reach"]).mean()
+    impossible = float(
+        np.mean(result.columns.get("buried", 0) | result.columns.get("out_of_reach", 0))
+    )
     if impossible >= 1 - LEARNED:
         return [
             *lines,
@@ -46,7 +52,7 @@ def _advice(run: Run, result: Evaluation) -> list[str]:
         ]
     if run.record.imported:
         return [*lines, "Try: check its task, its statistics, and the wrappers that it had"]
-    if result.trial.task.env.action_delay > int(run.settings["agent.history"]):
+    if task.env.action_delay > int(run.settings["agent.history"]):
         lines.append("With agent.history under env.action_delay, it cannot see what it has begun.")
     return [*lines, f"Try: {_extend(run, MORE_STEPS * run.record.steps)}"]
 

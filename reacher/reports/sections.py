@@ -9,9 +9,11 @@ from reacher.evaluation.results import Evaluation
 from reacher.paper.table import PaperTable
 from reacher.reports import run_plots, study_plots
 from reacher.reports.grid import Grid
+from reacher.reports.sketches import from_above
 from reacher.reports.study_tables import cost_grid, metrics_grid, statistics_grid
 from reacher.reports.tables import evaluation_grid, group_grids, paper_grid
 from reacher.runs import Run
+from reacher.sim.sketch import Sketch
 from reacher.sim.task import Task
 from reacher.study.folder import Study
 from reacher.study.statistics import MIN_SEEDS, group_results
@@ -27,10 +29,7 @@ class Section:
 
 
 @dataclass
-class Findings:
-    """What was measured for a run's report."""
-
-    own: Evaluation
+class InRegions:
     table: PaperTable | None
     tested: list[Task]
     failures: Evaluation
@@ -39,10 +38,20 @@ class Findings:
     """Its joints' positions at the start."""
 
 
+@dataclass
+class Findings:
+    """What was measured for a run's report."""
+
+    own: Evaluation
+    in_regions: InRegions | None
+    sketches: dict[str, Sketch]
+
+
 def run_sections(run: Run, found: Findings) -> list[Section]:
-    progress, trained, failures = run.progress(), found.own.trial.task, found.failures
-    own, boxes = evaluation_grid([found.own]), paper_grid(found.table) if found.table else None
-    return [
+    trained, own = found.own.trial.task, evaluation_grid([found.own])
+    table, *maps = _region_sections(trained, found.in_regions) if found.in_regions else [None]
+    curves = {f"-{name}": skill for name, skill in run.skills().items()} or {"": run}
+    sections = [
         Section(
             "own-region", "Success in its own region", "On goals that training never saw.", own
         ),
@@ -50,13 +59,32 @@ def run_sections(run: Run, found: Findings) -> list[Section]:
             Section(f"by-{grouping.name}", f"By {grouping.name}", "The same episodes.", grid)
             for grouping, grid in zip(trained.groupings, group_grids(found.own), strict=True)
         ),
-        Section("table", "Success in the paper's boxes", "The rows of the paper's Table I.", boxes),
-        Section(
-            "curves",
-            "Learning curves",
-            "Each point is the mean of the exploring episodes since the last one.",
-            run_plots.curves(progress) if progress else None,
+        table,
+        *(
+            Section(
+                f"curves{suffix}",
+                f"Learning curves{suffix.replace('-', ' of ', 1)}",
+                "Each point is the mean of the exploring episodes since the last one.",
+                run_plots.curves(progress) if (progress := each.progress()) else None,
+            )
+            for suffix, each in curves.items()
         ),
+        *maps,
+        Section(
+            "rooms",
+            "Episodes from above",
+            "The first failures among those episodes, and then the first successes, by number.",
+            from_above(found.sketches) if found.sketches else None,
+        ),
+        Section("settings", "Settings", f"Command: {run.record.command}", run.config_text),
+    ]
+    return [section for section in sections if section]
+
+
+def _region_sections(trained: Task, found: InRegions) -> list[Section]:
+    failures, boxes = found.failures, paper_grid(found.table) if found.table else None
+    return [
+        Section("table", "Success in the paper's boxes", "The rows of the paper's Table I.", boxes),
         Section(
             "regions",
             "Goal regions",
@@ -70,7 +98,6 @@ def run_sections(run: Run, found: Findings) -> list[Section]:
             "Dark cells fail; white ones drew no goal.",
             run_plots.failure_maps({failures.region: (failures, trained.box)}),
         ),
-        Section("settings", "Settings", f"Command: {run.record.command}", run.config_text),
     ]
 
 

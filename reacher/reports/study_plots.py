@@ -1,6 +1,7 @@
 """The figures of a study."""
 
 import math
+import re
 import textwrap
 from itertools import islice
 
@@ -21,6 +22,7 @@ from reacher.study.testing import TestKey
 MAX_SHOWN = 30
 """Variants, or tests, in one figure. The tables have them all."""
 MAX_CURVE_POINTS = 60
+_BOX = re.compile(r"[\d.]+x[\d.]+x[\d.]+")
 
 
 def shown(groups: Groups) -> Groups:
@@ -100,7 +102,7 @@ def heat_map(study: Study, groups: Groups) -> Figure:
 def success_by_size(study: Study, groups: Groups) -> Figure | None:
     """A panel for each anchor, under the first test settings. None without two 3-D boxes."""
     tests = all_tests(groups)
-    boxes = [t for t in tests if t.name == tests[0].name and t.region.count("x") == 2]
+    boxes = [t for t in tests if t.name == tests[0].name and _BOX.fullmatch(t.region)]
     names = {test.region for test in boxes}
     if len(names) < 2:
         return None

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reacher.sim.task import STEP_SECONDS
-
+FRAME_SECONDS = 0.04
 GIF_COLOURS = 255  # One is left to mark unchanged pixels.
 PALETTE_BYTES = 2**26
 """Of opening frames that the colours come from, since things may come into view later."""
@@ -49,7 +48,7 @@ def as_gif(frames: Iterator[np.ndarray]) -> bytes:
     )
     content = io.BytesIO()
     next(indexed).save(
-        content, "GIF", save_all=True, append_images=indexed, duration=1000 * STEP_SECONDS, loop=0
+        content, "GIF", save_all=True, append_images=indexed, duration=1000 * FRAME_SECONDS, loop=0
     )
     return content.getvalue()
 
@@ -59,7 +58,7 @@ def as_mp4(frames: Iterator[np.ndarray]) -> bytes:
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "video.mp4"
-        with imageio.get_writer(path, fps=1 / STEP_SECONDS, macro_block_size=2) as video:
+        with imageio.get_writer(path, fps=1 / FRAME_SECONDS, macro_block_size=2) as video:
             for frame in frames:
                 video.append_data(frame)
         return path.read_bytes()

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reacher.parts import register
-from reacher.sim.geometry import leaning_quaternion, length
+from reacher.robots.base import base_pose
+from reacher.sim.geometry import leaning_quaternion, length, turned
 from reacher.sim.layout import Reading, Seen
 from reacher.sim.robot import MAX_MOVE, Control, Robot
 from reacher.sim.task import STEP_SECONDS
@@ -25,6 +26,16 @@ def _compensate_gravity(spec: Any, robot: Robot) -> None:
     arm = spec.body(robot.arm)
     for body in [arm, *arm.find_all("body")]:
         body.gravcomp = 1
+
+
+def hand_directions(world: "Simulator", tips: np.ndarray) -> np.ndarray:
+    robot, stance = world.task.robot, world.task.stance
+    if not stance.mobile:
+        return robot.hand_directions(tips, stance)
+    base = base_pose(world)
+    return turned(
+        robot.hand_directions(turned(tips - base[:, :3], -base[:, 3]), stance), base[:, 3]
+    )
 
 
 @register
@@ -57,9 +68,7 @@ class Cartesian(Control):
     def move_hand(
         self, world: "Simulator", move: np.ndarray, heading: np.ndarray, turn: np.ndarray
     ) -> None:
-        directions = self.robot.hand_directions(
-            world.tip.position + _LEAD * move, world.task.stance
-        )
+        directions = hand_directions(world, world.tip.position + _LEAD * move)
         down = self.robot.pointing_down
         world.handle_quaternion[:] = leaning_quaternion(down, directions, heading + _LEAD * turn)
         # The handle holds the hand a little behind the tip, which must stay put as the hand leans.

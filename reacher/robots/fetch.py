@@ -9,10 +9,11 @@ import numpy as np
 
 from reacher.parts import register
 from reacher.sim.geometry import length, turned_quaternion
-from reacher.sim.robot import Robot, Stance
+from reacher.sim.robot import Chassis, Robot, Stance
 
 _JOINTS = "shoulder_pan shoulder_lift upperarm_roll elbow_flex forearm_roll wrist_flex wrist_roll"
 _BASE_Y = 0.48
+_STOCK_BASE = np.array([0.6919, 0.7441, 0.0])
 _STRETCHED_TO_TABLE = np.array([-0.498, 0.005, -0.431])
 """The stock environments' move from the stretched arm to the lowest start."""
 _SETTLING_SECONDS = 0.4
@@ -62,6 +63,7 @@ class Fetch(Robot):
     name = "fetch"
     joints = {joint: f"robot0:{joint}_joint" for joint in _JOINTS.split()}  # noqa: RUF012
     rest_angles = (0, -0.83, 0, 1.44, 0, 0.95, 0)
+    joint_speeds = (1.256, 1.0, 1.57, 1.5, 1.57, 2.26, 2.26)  # From fetch_ros.
     fingers = ("robot0:r_gripper_finger_joint", "robot0:l_gripper_finger_joint")
     arm = "robot0:shoulder_pan_link"
     hand = "robot0:gripper_link"
@@ -69,6 +71,16 @@ class Fetch(Robot):
     handle = "robot0:mocap"
     pointing_down = (1.0, 0.0, 1.0, 0.0)
     frame = tuple(_FRAME)
+    chassis = Chassis(
+        _FRAME[0],
+        radius=0.29,
+        laser=(0.235, 0.0, 0.2878),
+        # The hand points down all the way, so that it may hold something.
+        unfolding=(
+            (0.89, 1.42, -0.33, 1.47, 0, -1.31, 0.56),
+            (0.95, -0.3, -0.1, 2.2, 0, -0.33, 0.5),
+        ),
+    )
 
     def spec(self, stance: Stance) -> Any:
         """The stock model, less what physics never uses."""
@@ -89,8 +101,26 @@ class Fetch(Robot):
             for joint in spec.joints:
                 if joint.name not in (*self.joints.values(), *self.fingers):
                     spec.delete(joint)
+        if stance.mobile:
+            self._free_the_base(spec, stance)
         spec.material("floor_mat").rgba = [0.62, 0.64, 0.66, 1]
         return spec
+
+    def _free_the_base(self, spec: Any, stance: Stance) -> None:
+        import mujoco
+
+        base, kinds = spec.body(self.chassis.body), mujoco.mjtJoint
+        base.pos = [0, 0, 0]
+        base.add_site(name=base.name)
+        for kind, axis in zip(("SLIDE", "SLIDE", "HINGE"), np.eye(3), strict=True):
+            base.add_joint(type=getattr(kinds, f"mjJNT_{kind}"), axis=axis, damping=0, armature=0)
+        spec.add_exclude(bodyname1="world", bodyname2=base.name)
+        if stance.tucked:
+            for name, angle in zip(self.joints.values(), self.chassis.unfolding[0], strict=True):
+                joint = spec.joint(name)
+                joint.parent.quat = [np.cos(angle / 2), *np.sin(angle / 2) * joint.axis]
+            for name in (*self.joints.values(), *self.fingers):
+                spec.delete(spec.joint(name))
 
     def add_finger_motors(self, spec: Any) -> None:
         import mujoco
@@ -104,6 +134,13 @@ class Fetch(Robot):
         """As the stock environments do it."""
         import mujoco
 
+        if stance.mobile:
+            if not stance.tucked:
+                for joint, angle in zip(
+                    self.joints.values(), self.chassis.unfolding[0], strict=True
+                ):
+                    data.joint(joint).qpos = angle
+            return
         if stance.torso is None:
             data.joint("robot0:slide0").qpos = stance.base_x
             data.joint("robot0:slide1").qpos = _BASE_Y
@@ -142,7 +179,8 @@ class Fetch(Robot):
 
     def hand_directions(self, tips: np.ndarray, stance: Stance) -> np.ndarray:
         """The hand leans outwards or inwards just enough to keep the wrist within its range."""
-        ahead, left, up = (tips - _SHOULDER - [0, 0, stance.torso or 0]).T
+        shoulder = _SHOULDER - _STOCK_BASE if stance.mobile else _SHOULDER
+        ahead, left, up = (tips - shoulder - [0, 0, stance.torso or 0]).T
         radius = np.hypot(ahead, left)
         out = radius - _SHOULDER_RADIUS
         distance = np.hypot(out, up)

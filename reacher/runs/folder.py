@@ -27,6 +27,7 @@ CONFIG = "config.yaml"
 POLICY = "policy.safetensors"
 PROGRESS = "progress.csv"
 CHECKPOINT = "checkpoint.safetensors"
+SKILLS = "skills"
 MAX_RECORD_CHARACTERS = 50_000_000
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -56,6 +57,8 @@ class RunRecord(BaseModel):
     """The name and hash of the plug-in behind each part that is not built in."""
     demonstrations: int = 0
     """The scripted episodes that it and its ancestors began with."""
+    skills: dict[str, str | None] = {}
+    """Its runs under skills/, each with the run that it is a copy of, if any."""
     error: str | None = None
     checksums: dict[str, str] = {}
     """SHA-256 of the config, of the last finished policy, and of a finished run's curves."""
@@ -169,6 +172,11 @@ class Run:
         """The rows of progress.csv, with None for empty cells."""
         rows = csv.DictReader(self._read(PROGRESS).decode("utf-8-sig").splitlines())
         return [{key: float(cell) if cell else None for key, cell in row.items()} for row in rows]
+
+    def skills(self) -> dict[str, "Run"]:
+        """The runs that its policy is made of, by their tasks."""
+        names = (Path(name).name for name in self.record.skills)
+        return {name: open_run(self.path / SKILLS / name) for name in names}
 
     def require_policy(self) -> None:
         if self.has_policy:

@@ -12,20 +12,17 @@ import numpy as np
 from reacher.config import Overrides, parse_overrides
 from reacher.errors import InputError
 from reacher.evaluation.episodes import MAX_EPISODES, Trial, play_out
-from reacher.evaluation.players import Player
 from reacher.evaluation.scoring import given_goals, task_for_goals
 from reacher.evaluation.subjects import Evaluable, as_subject
 from reacher.files import PathLike, output_path, write_atomically
-from reacher.reports.video import as_gif, as_mp4, as_png, captioned
+from reacher.reports.video import FRAME_SECONDS, as_gif, as_mp4, as_png, captioned
 from reacher.sim.framing import choose_camera, frame_size
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.task import STEP_SECONDS
 
 if TYPE_CHECKING:
-    from reacher.sim.simulator import Simulator
+    from reacher.sim.scene import Moment, Scene
 
 DEFAULT_VIDEO = Path("reacher.gif")
-DEFAULT_EPISODES = 4
 MAX_FRAMES = 3000
 MAX_GIF_PIXELS = 2 * 10**9
 """Over all frames, which are in memory together."""
@@ -44,6 +41,7 @@ def play(
     camera: str | Sequence[float] | None = None,
     size: str | Sequence[int] | None = None,
     step: int | None = None,
+    speed: float = 1.0,
     seed: int = 0,
     episodes: int | None = None,
     overrides: Overrides | None = None,
@@ -58,9 +56,10 @@ def play(
         camera: One of the task's cameras, or an azimuth and elevation in degrees and a distance.
         size: A frame's width and height in pixels.
         step: The step that a still shows, in the last of the episodes. None: the first hit.
+        speed: Seconds of the episode in each second of the video.
         out: A .gif, .mp4 or .png, which is returned. None: open the viewer, which plays until it
             is closed, or with no display write `reacher.gif`.
-        episodes: None: four in a video, or one of a path or for a still; no end in the viewer.
+        episodes: None: four in a video, or one of a path, a room or a still; no end in the viewer.
         force: Replace an existing file.
     """
     subject, stream = as_subject(policy), Stream(Purpose.TESTING, seed)
@@ -76,11 +75,16 @@ def play(
             f"--step picks a step from 0 to {task.env.episode_steps} for --out FILE.png"
         )
     trial = Trial(task, stream, MAX_EPISODES, goals=given)
-    most = MAX_EPISODES if still else MAX_FRAMES // (task.env.episode_steps + 1)
+    if not 0.1 <= speed <= 100:
+        raise InputError(f"--speed must be from 0.1 to 100, not {speed:g}")
+    steps_a_frame = speed * FRAME_SECONDS / task.step_seconds
+    frames_each = int(task.env.episode_steps / steps_a_frame + 1e-6) + 1
+    most = MAX_EPISODES if still else MAX_FRAMES // frames_each
     if not most:
         raise InputError(
             f"an episode of {task.env.episode_steps:,} steps is over the limit of {MAX_FRAMES:,} "
-            f"frames; show its beginning with --set env.episode_steps={MAX_FRAMES - 1}"
+            "frames; raise --speed, or show its beginning with "
+            f"--set env.episode_steps={int((MAX_FRAMES - 1) * steps_a_frame)}"
         )
     if episodes is not None and not 1 <= episodes <= most:
         raise InputError(f"episodes must be from 1 to {most} ({MAX_FRAMES} frames), not {episodes}")
@@ -89,24 +93,30 @@ def play(
     from reacher.sim.simulator import Simulator
 
     simulator = Simulator(task, 1)
+
+    def moments(scene: "Scene") -> Iterator["Moment"]:
+        for number in itertools.islice(itertools.count(), episodes):
+            steps = play_out(simulator, subject.player, trial.draw(number, 1))
+            yield from _at_frame_times((scene.moment() for _ in steps), steps_a_frame)
+
     if out is None and has_display():
         with closing(Window(simulator, choice)) as window:
-            for _ in _steps(simulator, subject.player, trial, episodes):
+            for moment in moments(window.scene):
                 if not window.is_open:
                     break
-                window.render()
-                time.sleep(STEP_SECONDS)
+                window.render(moment)
+                time.sleep(FRAME_SECONDS)
         return None
 
     output = output_path(out or DEFAULT_VIDEO, (".gif", ".mp4", ".png"), force)
-    episodes = episodes or (1 if given or still else min(DEFAULT_EPISODES, most))
+    episodes = episodes or (1 if given or still else min(task.episodes_shown, most))
     gif = output.asked.suffix.lower() == ".gif"
-    if gif and episodes * (task.env.episode_steps + 1) * width * height > MAX_GIF_PIXELS:
+    if gif and episodes * frames_each * width * height > MAX_GIF_PIXELS:
         raise InputError(f"a GIF may have {MAX_GIF_PIXELS:,} pixels in all; write an .mp4")
     with closing(Camera(simulator, width, height, choice)) as lens:
 
-        def frame() -> np.ndarray:
-            return captioned(lens.render(), task.caption(simulator, 0))
+        def frame(moment: "Moment | None" = None) -> np.ndarray:
+            return captioned(lens.render(0, moment), task.caption(simulator, 0))
 
         if still:
             for score, *_ in play_out(simulator, subject.player, trial.draw(episodes - 1, 1)):
@@ -114,14 +124,16 @@ def play(
                     break
             write_atomically(output, as_png(frame()))
         else:
-            frames = (frame() for _ in _steps(simulator, subject.player, trial, episodes))
+            frames = map(frame, moments(lens.scene))
             write_atomically(output, as_gif(frames) if gif else as_mp4(frames))
     output.require_as_asked()
     return output.path
 
 
-def _steps(
-    simulator: "Simulator", player: Player, trial: Trial, episodes: int | None
-) -> Iterator[object]:
-    for number in itertools.islice(itertools.count(), episodes):
-        yield from play_out(simulator, player, trial.draw(number, 1))
+def _at_frame_times(steps: Iterator["Moment"], steps_a_frame: float) -> Iterator["Moment"]:
+    frame, earlier = 0, None
+    for step, moment in enumerate(steps):
+        while (short := step - frame * steps_a_frame) > -1e-6:
+            yield moment.after(earlier or moment, 1 - short)
+            frame += 1
+        earlier = moment

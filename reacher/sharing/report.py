@@ -1,19 +1,25 @@
 """`report`: one HTML page that opens offline, with its figures and tables as files beside it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from reacher.errors import InputError
+from reacher.evaluation.episodes import run_episodes
 from reacher.evaluation.results import Evaluation
 from reacher.evaluation.scoring import evaluate
-from reacher.evaluation.subjects import task_for_test
+from reacher.evaluation.subjects import as_subject, task_for_test
 from reacher.files import PathLike
 from reacher.paper.table import PAPER_BOXES, regions_for, table
 from reacher.region import Box
 from reacher.runs import STUDY_FILE, Run, finished_run
 from reacher.sharing.report_files import check_destination, store_report
+from reacher.sim.sketch import Sketch
 from reacher.sim.task import make_task
 from reacher.study.folder import Study, open_study
+from reacher.threads import thread_budget
 
 if TYPE_CHECKING:
     from reacher.reports.sections import Findings
@@ -21,6 +27,7 @@ if TYPE_CHECKING:
 MAP_EPISODES_FACTOR = 15
 DEFAULT_EPISODES = 200
 MAX_EPISODES = 50_000
+SKETCHES, SKETCHED_FAILURES = 12, 8
 
 
 def report(
@@ -72,16 +79,40 @@ def failure_data(run: Run, episodes: int) -> tuple[Evaluation, Box]:
 
 
 def _measure(run: Run, episodes: int) -> "Findings":
-    from reacher.reports.sections import Findings
+    from reacher.reports.sections import Findings, InRegions
     from reacher.sim.model import arm_at_start
 
     [own] = evaluate(run, episodes=episodes)
     task = own.trial.task
+    if not task.has_regions:
+        return Findings(own, None, _sketches(run, own))
     regions = regions_for(task)
-    return Findings(
-        own=own,
+    in_regions = InRegions(
         table=table(run, episodes=episodes) if regions == PAPER_BOXES else None,
         tested=[task_for_test(task.env, {"env.region": region}, True) for region in regions],
         failures=failure_data(run, MAP_EPISODES_FACTOR * episodes)[0],
         arm=arm_at_start(task),
     )
+    return Findings(own, in_regions, {})
+
+
+def _sketches(run: Run, played: Evaluation) -> dict[str, Sketch]:
+    """Some failures and some successes, by their titles. They are played again to be tracked."""
+    held = played.columns["held"]
+    clean = played.columns.get("clean", held)
+    failures = np.flatnonzero(~clean)[: max(SKETCHED_FAILURES, SKETCHES - clean.sum())]
+    numbers = [*failures.tolist(), *np.flatnonzero(clean)[: SKETCHES - len(failures)].tolist()]
+    trial = replace(
+        played.trial, episodes=len(numbers), only=tuple(numbers), keep_trajectories=True
+    )
+    columns, tracks = run_episodes(trial, as_subject(run).player, thread_budget(None))
+    sketches = {}
+    for place, (number, episode) in enumerate(zip(numbers, trial.draw(0, SKETCHES), strict=True)):
+        own = {
+            name: values[place, : columns["steps"][place] + 1] for name, values in tracks.items()
+        }
+        if sketch := trial.task.sketch(episode, own):
+            failed = f"failed {sketch.ending}".strip()
+            outcome = "clean" if clean[number] else "held, not clean" if held[number] else failed
+            sketches[f"{number}: {outcome}"] = sketch
+    return sketches

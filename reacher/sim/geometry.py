@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+UNTURNED = np.array([1.0, 0, 0, 0])
+
 
 def length(vectors: Any) -> Any:
     """Euclidean length along the last axis."""

@@ -1,6 +1,6 @@
 """Measuring episodes: hit and held, and the metrics that one declaration adds to every output."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -76,6 +76,15 @@ class Metric:
         return summary if self.unit == "share" else round(summary, 6)
 
 
+def clean(faults: Sequence[Metric]) -> Metric:
+    """Held, with none of these."""
+
+    def value(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        return columns["held"] & ~np.any([columns[fault.name] for fault in faults], axis=0)
+
+    return Metric("clean", "share", value, "episode")
+
+
 @dataclass(frozen=True)
 class Grouping:
     """Kinds of episode, such as the instrument asked for. Results are also given for each."""
@@ -96,11 +105,11 @@ class Score:
         """The step, from 1. 0 where there was none."""
         self.held = self._met()
 
-    def update(self) -> None:
+    def update(self, active: np.ndarray | slice = slice(None)) -> None:
         world = self._world
         if world.paths is not None:
             self._possible = ~world.task.buried(world.goals)
-        self.held = self._met()
+        self.held[active] = self._met()[active]
         self.first_hit[self.held & (self.first_hit == 0)] = world.steps
 
     def _met(self) -> np.ndarray:

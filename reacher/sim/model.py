@@ -8,7 +8,7 @@ import numpy as np
 
 from reacher.errors import InputError
 from reacher.sim.facts import Fact
-from reacher.sim.task import STEP_SECONDS, Task
+from reacher.sim.task import Task
 
 COMPLIANCES = ("body_invweight0", "dof_invweight0")
 """MuJoCo derives how soft contacts and the weld are from the inertias. No setting may do that."""
@@ -24,7 +24,7 @@ class Start(NamedTuple):
 
 def build_spec(task: Task) -> mujoco.MjSpec:
     spec = task.robot.spec(task.stance)
-    spec.option.timestep = STEP_SECONDS / task.substeps
+    spec.option.timestep = task.step_seconds / task.substeps
     if task.moves_fingers:
         task.robot.add_finger_motors(spec)
     task.scene(spec)

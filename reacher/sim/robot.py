@@ -36,6 +36,23 @@ class Stance(NamedTuple):
     """Radians about z, from x to the direction that a grasped rod points in."""
     torso: float | None = None
     """If given, the torso is raised by this, and all but the arm is rigid, which saves time."""
+    mobile: bool = False
+    """The base can drive. It starts at the origin, with the arm folded away."""
+    tucked: bool = False
+    """That arm is rigid too, and has no joints."""
+
+
+class Chassis(NamedTuple):
+    """A base that drives. Its joints are the model's first three: x, y and heading."""
+
+    body: str
+    """It carries the whole robot, and has a site of the same name under its centre."""
+    radius: float
+    """Metres from that centre within which the robot stays, with its arm folded away."""
+    laser: Point
+    """Where the rays start, in the base's frame."""
+    unfolding: tuple[tuple[float, ...], ...]
+    """The arm's angles when it is folded away, and then on its way out, clear of the body."""
 
 
 class Robot(ABC):
@@ -46,6 +63,8 @@ class Robot(ABC):
     joints: ClassVar[Mapping[str, str]]
     """The arm's joints, consecutive in the model: their names in settings, and in the model."""
     rest_angles: ClassVar[tuple[float, ...]]
+    joint_speeds: ClassVar[tuple[float, ...]]
+    """The most radians a second that each of the real arm's joints turns at."""
     fingers: ClassVar[tuple[str, ...]]
     """The fingers' joints, which follow the arm's."""
     arm: ClassVar[str]
@@ -58,6 +77,7 @@ class Robot(ABC):
     """The hand's quaternion at the start. It need not have length 1."""
     frame: ClassVar[tuple[str, ...]] = ()
     """The bodies that can never touch furniture, so that no time goes into checking."""
+    chassis: ClassVar[Chassis | None] = None
 
     class Settings(values.Settings):
         locked_joints: Annotated[tuple[Name, ...], values.Listed] = ()
@@ -98,7 +118,10 @@ class Robot(ABC):
         """A lower bound on the metres that the bare gripper stays short of each point."""
 
     def hand_directions(self, tips: np.ndarray, stance: Stance) -> np.ndarray:
-        """Where the hand should point with the gripper at these places: down, as far as it can."""
+        """Where the hand should point with the gripper at these places: down, as far as it can.
+
+        With a mobile stance, both are in the base's frame.
+        """
         return np.broadcast_to([0.0, 0.0, -1.0], tips.shape)
 
 
@@ -113,6 +136,8 @@ class Control(ABC):
     """Keep a last action value even where the task blocks the fingers."""
     drags_hand = False
     """Leave the weld to the robot's handle on."""
+    drives_base = False
+    """It moves the base, and not the arm."""
     readings: tuple[Reading, ...] = ()
     """What it adds to the task's observation."""
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -18,7 +18,7 @@ from reacher.sim.simulator import Simulator
 
 _REGION_COLOUR = (0.0, 0.45, 0.7, 0.13)
 _EDGE_COLOUR = (0.0, 0.35, 0.6, 1.0)
-_PATH_DOTS = 300
+_PATH_DOTS, _ARROW_WIDTH = 300, 0.035
 _GOAL_COLOUR = (0.9, 0.35, 0.0, 1.0)
 _TOLERANCE_COLOUR = (0.9, 0.6, 0.0, 0.18)
 
@@ -52,6 +52,26 @@ def _context_class() -> Any:
     )
 
 
+class Moment(NamedTuple):
+    """What moves in a picture."""
+
+    qpos: np.ndarray
+    mocap_pos: np.ndarray
+    mocap_quat: np.ndarray
+    view: np.ndarray
+    """The point to look at, then azimuth, elevation and distance."""
+
+    def after(self, earlier: "Moment", share: float) -> "Moment":
+        """This share of the way from an earlier one, for frames between long steps."""
+        if share > 1 - 1e-9:
+            return self
+        return Moment(*(a + share * (b - a) for a, b in zip(earlier, self, strict=True)))
+
+    def aim(self, camera: mujoco.MjvCamera) -> None:
+        camera.lookat = self.view[:3]
+        camera.azimuth, camera.elevation, camera.distance = self.view[3:]
+
+
 class Scene:
     """A lit copy of a simulator's model, posed like one of its simulations."""
 
@@ -67,7 +87,7 @@ class Scene:
         )
         for texture in spec.textures:
             if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX:
-                texture.rgb1 = texture.rgb2 = [1, 1, 1]
+                texture.rgb1 = texture.rgb2 = self._task.sky
         self._task.decorate(spec)
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
@@ -76,15 +96,18 @@ class Scene:
         self.model.vis.quality.shadowsize = 0
         self.data = mujoco.MjData(self.model)
 
-    def aim(self, camera: mujoco.MjvCamera, index: int = 0) -> None:
-        view = self._task.view(self._camera.name, self._simulator, index)
-        camera.lookat = view.at
-        camera.azimuth, camera.elevation, camera.distance = self._camera.placed or view[1:]
+    def moment(self, index: int = 0) -> Moment:
+        world, batch = self._simulator, self._simulator.batch
+        at, *placed = self._task.view(self._camera.name, world, index)
+        view = np.array([*at, *(self._camera.placed or placed)])
+        arrays = (batch.qpos[index], batch.mocap_pos[index], batch.mocap_quat[index], view)
+        return Moment(*(array.copy() for array in arrays))
 
-    def pose(self, index: int = 0) -> None:
-        batch = self._simulator.batch
-        self.data.qpos = batch.qpos[index]
-        self.data.mocap_pos, self.data.mocap_quat = batch.mocap_pos[index], batch.mocap_quat[index]
+    def pose(self, moment: Moment, index: int = 0) -> None:
+        self.data.qpos, self.data.mocap_pos, self.data.mocap_quat, _ = moment
+        for field in ("body_pos", "body_quat"):
+            if (placed := self._simulator.batch.expanded(field)) is not None:
+                getattr(self.model, field)[: placed.shape[1]] = placed[index]
         mujoco.mj_fwdKinematics(self.model, self.data)
 
     def add_markers(self, scene: mujoco.MjvScene, index: int = 0) -> None:
@@ -94,6 +117,10 @@ class Scene:
             mujoco.mjv_initGeom(geom, kind, size, position, np.eye(3).ravel(), rgba)
             scene.ngeom += 1
 
+        for start, end in self._task.arrows(self._simulator, index):
+            add(mujoco.mjtGeom.mjGEOM_ARROW, 0, start, _GOAL_COLOUR)
+            arrow = scene.geoms[scene.ngeom - 1]
+            mujoco.mjv_connector(arrow, mujoco.mjtGeom.mjGEOM_ARROW, _ARROW_WIDTH, start, end)
         if not self._task.marks_goal:
             return
         box, goal, kinds = self._task.box, self._simulator.goals[index, :3], mujoco.mjtGeom
@@ -122,17 +149,18 @@ class Camera:
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self._gl = _context_class()(width, height)
         self._gl.make_current()
-        self._scene = scene = Scene(simulator, camera)
+        self.scene = scene = Scene(simulator, camera)
         scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = width, height
         self._context = mujoco.MjrContext(scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._geoms, self._view = mujoco.MjvScene(scene.model, 1000), mujoco.MjvCamera()
 
-    def render(self, index: int = 0) -> np.ndarray:
-        scene, everything = self._scene, mujoco.mjtCatBit.mjCAT_ALL
+    def render(self, index: int = 0, moment: Moment | None = None) -> np.ndarray:
+        scene, everything = self.scene, mujoco.mjtCatBit.mjCAT_ALL
         self._gl.make_current()
-        scene.pose(index)
-        scene.aim(self._view, index)
+        moment = moment or scene.moment(index)
+        scene.pose(moment, index)
+        moment.aim(self._view)
         mujoco.mjv_updateScene(
             scene.model, scene.data, mujoco.MjvOption(), None, self._view, everything, self._geoms
         )
@@ -157,26 +185,29 @@ class Window:
             raise ReacherError("the viewer cannot open a window here; write a video with --out")
         from mujoco.viewer import launch_passive
 
-        self._scene = scene = Scene(simulator, camera)
+        self.scene = scene = Scene(simulator, camera)
         others = set(threading.enumerate())
         self._viewer = launch_passive(
             scene.model, scene.data, show_left_ui=False, show_right_ui=False
         )
         self._threads = set(threading.enumerate()) - others
-        self._aimed = False
+        self._aimed, self._follows = False, simulator.task.stance.mobile
 
     @property
     def is_open(self) -> bool:
         return bool(self._viewer.is_running())
 
-    def render(self) -> None:
+    def render(self, moment: Moment | None = None) -> None:
+        moment = moment or self.scene.moment()
         with self._viewer.lock():
-            self._scene.pose()
+            self.scene.pose(moment)
             if not self._aimed:  # From then on, the camera is the user's.
-                self._scene.aim(self._viewer.cam)
+                moment.aim(self._viewer.cam)
                 self._aimed = True
+            elif self._follows:  # But for what it looks at.
+                self._viewer.cam.lookat = moment.view[:3]
             self._viewer.user_scn.ngeom = 0
-            self._scene.add_markers(self._viewer.user_scn)
+            self.scene.add_markers(self._viewer.user_scn)
         self._viewer.sync()
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The one simulator, which training, evaluation, video and the Gymnasium classes all step."""
 
+import weakref
 from collections import deque
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,11 @@ from mujoco.batch import Batch, SimulationError
 from reacher.errors import InputError, ReacherError, alternatives, located
 from reacher.sim.facts import Facts
 from reacher.sim.gaps import add_noise, draw_dynamics
-from reacher.sim.geometry import turned_quaternion
+from reacher.sim.geometry import UNTURNED, length, turned_quaternion
 from reacher.sim.model import prepare
 from reacher.sim.robot import MAX_MOVE
 from reacher.sim.site import Site
-from reacher.sim.task import STEP_SECONDS, Episode, Task
+from reacher.sim.task import Episode, Task
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS.value
 _NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE.value
@@ -40,15 +41,16 @@ class Simulator:
         self.qpos, self.qvel = batch.qpos, batch.qvel
         self.travel = np.zeros_like(self.qvel)
         """`qvel` per step."""
-        first = model.joint(next(iter(robot.joints.values()))).dofadr[0]
-        self.arm = slice(first, first + len(robot.joints))
+        joints, fingers = ((), ()) if task.stance.tucked else (robot.joints.values(), robot.fingers)
+        first = min((model.joint(joint).dofadr[0] for joint in joints), default=0)
+        self.arm = slice(first, first + len(joints))
         """The arm's joints in `qpos` and `qvel`."""
         # A slice, to have views. A task may put a joint of its own after each finger's.
-        places = [model.joint(joint).dofadr[0] for joint in robot.fingers] or [self.arm.stop]
+        places = [model.joint(joint).dofadr[0] for joint in fingers] or [self.arm.stop]
         spacing = places[1] - places[0] if len(places) > 1 else 1
-        fingers = slice(places[0], places[0] + spacing * len(robot.fingers), spacing)
-        self.fingers, self.finger_travel = self.qpos[:, fingers], self.travel[:, fingers]
-        self._start_fingers = self._start.qpos[fingers]
+        at = slice(places[0], places[0] + spacing * len(fingers), spacing)
+        self.fingers, self.finger_travel = self.qpos[:, at], self.travel[:, at]
+        self._start_fingers = self._start.qpos[at]
         self._finger_motors = [model.actuator(j).id for j in robot.fingers if task.moves_fingers]
         self.ctrl, self._warnings = batch.ctrl, batch.warning[..., 1]
         handle, hand = model.body(robot.handle).mocapid[0], batch.body(robot.hand)
@@ -60,7 +62,7 @@ class Simulator:
         )
         self._sites: dict[str, Site] = {}
         self._contacts: dict[str, np.ndarray] = {}
-        self.tip = self.site(robot.tip)
+        self.tip = self.site(task.tip)
 
         self.goals = np.zeros((count, task.goal_size))
         self.paths: np.ndarray | None = None
@@ -96,6 +98,15 @@ class Simulator:
             self._contacts[sensor] = self.batch.history[:, first : first + samples]
         return np.count_nonzero(self._contacts[sensor], axis=1) > 0
 
+    def put(self, body: str, poses: np.ndarray) -> None:
+        """In `Task.arrange`: a fixed body's x, y, z and heading in each simulation."""
+        placed = self.batch.body(body)
+        placed.pos, placed.quat = poses[:, :3], turned_quaternion(UNTURNED, poses[:, 3])
+
+    def tip_speed(self) -> np.ndarray:
+        """For metrics: metres a second, over the last step."""
+        return length(self.tip.position - self.tip_before) / self.task.step_seconds
+
     def drag_hand(self, move: np.ndarray) -> None:
         """Put the handle this far from the hand, pointing down."""
         np.add(self.hand_position, move, out=self.handle_position)
@@ -112,12 +123,14 @@ class Simulator:
         self.action = self.previous_action = np.zeros((self.count, task.action_size))
         """As the policy gave them, before any delay."""
         self._waiting = deque([self.action] * task.env.action_delay)
+        task.arrange(self)
         draw_dynamics(self, self._start.own_damping)
         self.batch.reset(stage=_NO_STAGE)
         self.qpos[:], self.qvel[:] = self._start.qpos, self._start.qvel
         if task.start_box:
             self._drive_to(np.array([task.start_box.sample(e.chance.start) for e in episodes]))
-        task.reset(self)
+        # A state that pointed back at its world would keep both alive until a collection.
+        task.reset(weakref.proxy(self))
         if not task.control.drags_hand:
             self.batch.eq_active[:, 0] = False
         self.batch.forward(stage=_POSITIONS)
@@ -203,7 +216,7 @@ class Simulator:
             raise ReacherError(f"the simulation blew up ({warning}); use milder env settings")
 
     def _observe(self) -> np.ndarray:
-        np.multiply(self.qvel, STEP_SECONDS, out=self.travel)
+        np.multiply(self.qvel, self.task.step_seconds, out=self.travel)
         for site in self._sites.values():
             site.measure()
         self.achieved = self._read_achieved(self)

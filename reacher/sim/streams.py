@@ -1,5 +1,6 @@
 """Seeded streams of episodes. Different purposes never share one, whatever their seeds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -28,7 +29,7 @@ class Stream:
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
 
-    def episodes(self, task: Task, first: int, count: int) -> list[Episode]:
-        keys = ((self.purpose, self.branch, number) for number in range(first, first + count))
+    def episodes(self, task: Task, numbers: Iterable[int]) -> list[Episode]:
+        keys = ((self.purpose, self.branch, number) for number in numbers)
         seeds = (np.random.SeedSequence(self.seed, spawn_key=key) for key in keys)
         return [task.draw(np.random.default_rng(seed)) for seed in seeds]

@@ -17,11 +17,13 @@ from reacher.sim.geometry import length, wrapped
 from reacher.sim.layout import Layout, Reading, Seen
 from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import Control, Robot, Stance
+from reacher.sim.sketch import Sketch
 
 if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
 
 STEP_SECONDS = 0.04
+"""The stock control period."""
 
 
 class Chance(NamedTuple):
@@ -63,6 +65,16 @@ class View(NamedTuple):
     distance: float
 
 
+class Skill(NamedTuple):
+    """A task whose policy does a part of another task's work."""
+
+    task: str
+    reads: Mapping[str, str] = {}
+    """The readings that stand in for some of its own. It finds the others under their names."""
+    settings: tuple[str, ...] = ()
+    """The `env` keys that its training takes over, where they are not at their defaults."""
+
+
 class Task(ABC):
     """A task under given settings. It holds no simulation state: that is in the `Simulator`."""
 
@@ -87,6 +99,11 @@ class Task(ABC):
     mirror_axes: str = ""
     """The axes along which a reflected episode is as good as a real one."""
 
+    skills: tuple[Skill, ...] = ()
+    """For `agent.algorithm: skills`. An action is then all of theirs, in this order."""
+
+    has_regions = True
+    """Whether goals come from a box that a test may move, resize, or replace by its own goals."""
     start: Point
     """Where the gripper starts."""
     origin: Point
@@ -109,11 +126,15 @@ class Task(ABC):
 
     cameras: tuple[str, ...] = ("wide",)
     """The names that `view` takes. The first is the default."""
+    episodes_shown = 4
+    """In a video, by default."""
+    sky = (1.0, 1.0, 1.0)
     marks_goal = True
     """Draw the goal, and its region or path, over the scene."""
 
     stance = Stance()
     moves_fingers = False
+    step_seconds = STEP_SECONDS
     substeps = 20
     stale_readings = False
     """Read positions one substep old, as the stock tasks with moving fingers do."""
@@ -124,6 +145,8 @@ class Task(ABC):
         self.env = env
         self.robot: Robot = parts.find("robot", env.robot)(env)
         self.control: Control = parts.find("control", env.control)(env, self.robot)
+        self.tip = self.robot.tip
+        """The site that `world.tip` and the shared metrics follow."""
 
     # The scene, and its episodes.
 
@@ -133,6 +156,9 @@ class Task(ABC):
     def draw(self, rng: np.random.Generator) -> Episode:
         """Draw the goal first, so that every other setting meets the same goals."""
         return Episode(rng, self.box.sample(rng))
+
+    def arrange(self, world: "Simulator") -> None:
+        """Before `reset`: move the fixed bodies for `world.episodes`, by `world.put`."""
 
     def reset(self, world: "Simulator") -> None:
         """Place things for `world.episodes`. The arm is at its start."""
@@ -158,6 +184,11 @@ class Task(ABC):
             return near
         return near & (abs(wrapped(achieved[..., 3] - goal[..., 3])) < self.heading_tolerance)
 
+    def off_centre(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        """For goals with a heading: 0 in the middle of both tolerances, and 1 at an edge."""
+        askew = abs(wrapped(achieved[:, 3] - goal[:, 3])) / self.heading_tolerance
+        return np.maximum(self.distance(achieved, goal) / self.env.tolerance, askew)
+
     def reward(self, achieved: np.ndarray, goal: np.ndarray, facts: Facts) -> np.ndarray:
         if self.env.reward == "dense":
             reward = -self.distance(achieved, goal)
@@ -181,6 +212,10 @@ class Task(ABC):
     def met(self, world: "Simulator") -> np.ndarray:
         """Which episodes are successes as they stand: hit at any step, and held at the last."""
         return self.success(world.achieved, world.goals, world.facts)
+
+    def over(self, world: "Simulator") -> np.ndarray | None:
+        """Which episodes a test may end before the time limit, since nothing more can happen."""
+        return None
 
     # Learning, and the yardstick.
 
@@ -222,6 +257,10 @@ class Task(ABC):
     def decorate(self, spec: Any) -> None:
         """Add what is only to be seen. Physics never pays for it."""
 
+    def arrows(self, world: "Simulator", index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The starts and ends of arrows to draw over the scene."""
+        return []
+
     def caption(self, world: "Simulator", index: int) -> str:
         """A few words to write on a video's frame."""
         return ""
@@ -229,6 +268,10 @@ class Task(ABC):
     def view(self, camera: str, world: "Simulator", index: int) -> View:
         """Asked at each frame, so it may follow the action."""
         return View((1.2, 0.75, 0.62), 142, -18, 1.35 + 0.55 * length(self.box.high - self.box.low))
+
+    def sketch(self, episode: Episode, tracks: Mapping[str, np.ndarray]) -> Sketch | None:
+        """A played episode from above, for `report`, given its `tracked` readings by step."""
+        return None
 
     def buried(self, goals: np.ndarray) -> np.ndarray:
         """Which goals the furniture keeps the achiever from."""
@@ -335,6 +378,10 @@ class Task(ABC):
             return None
         return region.above((*self.start[:2], max(self.lowest_start, self.start[2] - region.z / 2)))
 
+    def require_regions(self, what: str) -> None:
+        if not self.has_regions:
+            raise self.refuse(what, "it has no goal regions; test it with eval and --set")
+
     def refuse(self, key: str, reason: str) -> InputError:
         return InputError(f"{key} does not suit env.task {self.env.task}: {reason}")
 
@@ -342,6 +389,13 @@ class Task(ABC):
 def make_task(env: EnvConfig) -> Task:
     """The task under these settings. Raises InputError if it cannot take one of them."""
     task: Task = parts.find("task", env.task)(env)
+    if task.control.drives_base != (task.stance.mobile and task.stance.tucked):
+        raise task.refuse(
+            f"env.control {env.control}", f"use {task.Settings.model_fields['control'].default}"
+        )
+    for key in ("region", "centre", "anchor"):
+        if getattr(env, key) != EnvConfig.model_fields[key].default:
+            task.require_regions(f"env.{key}")
     facts = [fact.name for fact in task.facts]
     for name in env.costs.keys() - facts:
         raise task.refuse(f"env.costs.{name}", f"it has no such fact; {alternatives(name, facts)}")

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
+from reacher import parts
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.scoring import run_trials
 from reacher.evaluation.subjects import as_subject
@@ -54,8 +55,8 @@ def _costs(run: Run) -> dict[str, Any]:
     progress = run.progress()
     column = curve_column(progress)
     if column == "success_rate":  # Rows that hold a demonstration are the script's success.
-        # An agent that takes none has no such setting.
-        shown = getattr(run.config.agent, "demonstrations", 0)
+        settings = run.config.agent
+        shown = parts.find("agent", settings.algorithm).demonstrations(settings)
         before = [0, *(row["episodes"] for row in progress)]
         progress = [row for row, n in zip(progress, before, strict=False) if (n or 0) >= shown]
     good = next((row for row in progress if (row[column] or 0) >= 0.95), None)

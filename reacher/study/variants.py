@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from reacher.config import Config, EnvConfig
 from reacher.config.documents import SHIPPED, find_document
-from reacher.config.keys import build, build_section, ignored, notify_of_ignored, plain
+from reacher.config.keys import beside, build, build_section, ignored, notify_of_ignored, plain
 from reacher.config.loading import layered, read_settings
 from reacher.config.schema import SECTIONS
 from reacher.config.values import validated
@@ -135,6 +135,7 @@ class Expansion:
             settings, test_settings = self._settings(own), own.test_settings
             if peer:
                 asked = {} if own.variant is peer[0].variant else own.own_settings
+                asked = beside(self._path.parent, asked)
                 env = plain("env", peer[1].config.env)
                 # Only the study itself can put `random` under another control.
                 control = settings.get("env.control") if own.yardstick == "random" else None
@@ -148,14 +149,16 @@ class Expansion:
     def _settings(self, own: Combination) -> dict[str, Any]:
         if both := own.own_settings.keys() & own.point.keys():
             raise InputError(f"{min(both)} is set by both the variant and the grid")
-        return layered(self._file.set, own.own_settings | own.point, self._forced)
+        written = layered(self._file.set, own.own_settings | own.point)
+        return layered(beside(self._path.parent, written), self._forced)
 
     def _cell(self, own: Combination, config: Config, test_settings: NamedSettings | None) -> Cell:
         evaluate = self._file.evaluate
         settings = test_settings or evaluate.settings
         key = (config.env, id(settings), own.yardstick)
         if key not in self._tests:
-            self._tests[key] = plan_tests(config.env, evaluate, settings, own.yardstick)
+            found = {name: beside(self._path.parent, each) for name, each in settings.items()}
+            self._tests[key] = plan_tests(config.env, evaluate, found, own.yardstick)
         return Cell.model_construct(
             variant=own.name, config=config, yardstick=own.yardstick, tests=self._tests[key]
         )

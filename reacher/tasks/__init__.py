@@ -2,6 +2,6 @@
 
 from reacher.tasks import metrics  # isort: skip
 from reacher.tasks import reach  # isort: skip
-from reacher.tasks import handover, nurse, push
+from reacher.tasks import drive, errand, handover, nurse, push
 
-__all__ = ["handover", "metrics", "nurse", "push", "reach"]
+__all__ = ["drive", "errand", "handover", "metrics", "nurse", "push", "reach"]

@@ -16,9 +16,11 @@ from reacher.evaluation.episodes import Trial, run_episodes
 from reacher.evaluation.players import Act, random_player, require_scripted
 from reacher.evaluation.subjects import task_for_test
 from reacher.policy import Inputs
+from reacher.runs import Run
 from reacher.sim.facts import Facts
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task, make_task
+from reacher.training.skills import is_made_of_skills, plan_skills
 
 REHEARSED_EPISODES = 5
 REHEARSED_STEPS = 100
@@ -39,7 +41,9 @@ def with_history(config: Config, inherited: int | None = None) -> Config:
     """The config with a number as its `agent.history`: the inherited one, or what its env needs."""
     if config.agent.history is not None:
         return config
-    if inherited is None:
+    if is_made_of_skills(config):
+        inherited = 0  # Each skill has its own.
+    elif inherited is None:
         facts = _task_of(config.env).outcome_facts
         inherited = max([config.env.action_delay, *(fact.history for fact in facts)])
     agent = config.agent.model_copy(update={"history": inherited})
@@ -52,7 +56,7 @@ def check_new_config(config: Config) -> None:
     check_config(config)
 
 
-def check_config(config: Config) -> None:
+def check_config(config: Config, begun: Run | None = None) -> None:
     """Refuse what cannot be trained."""
     task, agent = _task_of(config.env), parts.find("agent", config.agent.algorithm)
     agent.check(config.agent, task)
@@ -63,6 +67,9 @@ def check_config(config: Config) -> None:
             raise InputError(f"agent.demonstrations: {error}") from None
     if config.train.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise InputError("train.tensorboard needs an extra: pip install '.[tensorboard]'")
+    if is_made_of_skills(config):
+        for source in plan_skills(config, begun).values():
+            check_config(source.config)
     monitors(config)
 
 
@@ -83,7 +90,7 @@ def try_plugins(config: Config) -> None:
         return
     try:
         rehearse(config.env)
-        if parts.origins(config.parts):
+        if parts.origins(config.parts) and not is_made_of_skills(config):
             from reacher.training.session import Session
 
             # Only a worker may have the device.

@@ -1,5 +1,6 @@
 """`train`: check the request, claim the run folder, and see the run through."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ from reacher.training.checking import (
 )
 from reacher.training.progress import OnTrainingProgress
 from reacher.training.resuming import checkpoint_to_resume, require_same_settings
+from reacher.training.skills import check_resumable, is_made_of_skills, plan_skills, train_skills
 from reacher.training.stopping import signals_deferred
 
 _INPUT_KEYS = ("algorithm", "features", "history", "skip_blocked_fingers")
@@ -91,7 +93,8 @@ def train(
     weights = _parent_policy(source, resolved) if source else None
     plugins = parts.origins(resolved.parts)
     try_plugins(resolved)
-    if weights or resolved.train.device != "cpu":
+    skills = plan_skills(resolved) if is_made_of_skills(resolved) else None
+    if not skills and (weights or resolved.train.device != "cpu"):
         from reacher.training.session import Session
 
         Session(resolved, 1, weights).policy()  # Refuses what only the agent can judge.
@@ -102,7 +105,12 @@ def train(
     path = path or fresh_folder(named)
     with locked(path):
         require_vacant(path)
-        return _see_through(RunWriter(path, record), resolved, threads, weights, None, on_progress)
+        writer = RunWriter(path, record)
+        if skills:
+            return train_skills(
+                writer, resolved, skills, partial(train, threads=threads), on_progress
+            )
+        return _see_through(writer, resolved, threads, weights, None, on_progress)
 
 
 def _origin(parent: Run | None) -> dict[str, Any]:
@@ -145,6 +153,11 @@ def _resume(
         run.verify()
     if run.finished and resolved.train.steps == stored.train.steps:
         return run
+    if is_made_of_skills(resolved):
+        check_config(resolved, run)
+        check_resumable(skills := plan_skills(resolved, run), run)
+        each = partial(train, threads=threads)
+        return train_skills(RunWriter(run.path, run.record), resolved, skills, each, on_progress)
     checkpoint = checkpoint_to_resume(run, resolved)
     parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
     weights = _parent_policy(parent, resolved) if parent else None

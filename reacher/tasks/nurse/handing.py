@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reacher.sim.geometry import length, turned, turned_quaternion
+from reacher.sim.geometry import UNTURNED, length, turned, turned_quaternion
 from reacher.sim.task import STEP_SECONDS
 from reacher.tasks.nurse import surgeon
 from reacher.tasks.nurse.instruments import GRASP_TO_HANDLE, Instrument, body_name
@@ -19,8 +19,7 @@ DRAWN_BACK = 0.04
 NEAR, SAFE_SPEED = 0.2, 0.25
 """Within these metres of the palm, the gripper must stay under these metres a second."""
 LIMITED_SPEED = 0.225
-_UNTURNED = np.array([1.0, 0, 0, 0])
-_IN_THE_PALM = np.array([-GRASP_TO_HANDLE, 0, 0, *_UNTURNED])
+_IN_THE_PALM = np.array([-GRASP_TO_HANDLE, 0, 0, *UNTURNED])
 
 
 def grip_name(number: int) -> str:
@@ -47,7 +46,7 @@ class Handing:
 
         laid = np.array([episode.placed["tray"] for episode in episodes])
         self._poses[..., :3] = laid[..., :3]
-        self._poses[..., 3:] = turned_quaternion(_UNTURNED, laid[..., 3].ravel()).reshape(
+        self._poses[..., 3:] = turned_quaternion(UNTURNED, laid[..., 3].ravel()).reshape(
             -1, count, 4
         )
         self._presented = np.zeros(world.count, int)
@@ -121,7 +120,7 @@ class Handing:
     def move_surgeon(self) -> None:
         goals = self._world.goals
         self._hand_position[:] = goals[:, :3]
-        self._hand_quaternion[:] = turned_quaternion(_UNTURNED, goals[:, 3])
+        self._hand_quaternion[:] = turned_quaternion(UNTURNED, goals[:, 3])
         closed = np.clip(self.since_taken / CLOSING_STEPS, 0, 1)[:, None]
         self._knuckles[:] = surgeon.OPEN + closed * (surgeon.CLOSED - surgeon.OPEN)
         self._knuckle_speeds[:] = 0

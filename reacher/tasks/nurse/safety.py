@@ -1,13 +1,12 @@
 """What `clean` asks beyond success, judged on the true state."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from reacher.sim.facts import Fact, add_contact_sensor
 from reacher.sim.geometry import length
-from reacher.sim.metric import Metric
+from reacher.sim.metric import Metric, clean
 from reacher.sim.task import STEP_SECONDS
 from reacher.tasks.nurse import surgeon
 from reacher.tasks.nurse.handing import NEAR, SAFE_SPEED
@@ -55,12 +54,7 @@ def _falling(world: Any) -> np.ndarray:
 def _speed_near_person(world: Any) -> np.ndarray:
     now, before, palm = world.tip.position, world.tip_before, world.goals[:, :3]
     near = np.minimum(length(now - palm), length(before - palm)) < NEAR
-    return near * length(now - before) / STEP_SECONDS
-
-
-def _clean(columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    faults = ("touched_person", "dropped", "disturbed", "too_fast")
-    return columns["held"] & ~np.any([columns[name] for name in faults], axis=0)
+    return near * world.tip_speed()
 
 
 def _delivery_time(world: Any) -> np.ndarray:
@@ -73,12 +67,14 @@ FACTS = (
     Fact("falling", _falling, prepare=_sense_grasps),
     Fact("taken", lambda world: world.state.since_taken >= 0),
 )
-METRICS = (
+FAULTS = (
     Metric("touched_person", "share", lambda world: world.facts["person_contact"], "any"),
     Metric("dropped", "share", lambda world: _loose(world).max(axis=1), "any"),
     Metric("disturbed", "share", lambda world: world.state.moved > DISTURBED, "any"),
     Metric("too_fast", "share", lambda world: _speed_near_person(world) >= SAFE_SPEED, "any"),
+)
+TIMINGS = (
     Metric("speed_near_person", "m/s", _speed_near_person, "max", "max", digits=2),
     Metric("delivery_time", "s", _delivery_time, "end", "median", digits=2),
-    Metric("clean", "share", _clean, "episode"),
 )
+METRICS = (*FAULTS, *TIMINGS, clean(FAULTS))

@@ -10,6 +10,7 @@ from reacher.sim.robot import Robot
 from reacher.tasks.nurse.instruments import ANYTHING, SURGEONS_FINGERS, Instrument
 
 TRAY_TOP = 0.55
+RAISED_TORSO = 0.386
 TRAY_MIDDLE = np.array([0.95, 0.27, TRAY_TOP])
 TRAY = Region(0.62, 0.34, TRAY_TOP).above((TRAY_MIDDLE[0], TRAY_MIDDLE[1], 0.0))
 AHEAD = np.pi / 2
@@ -85,19 +86,22 @@ def fit_gripper(spec: Any, robot: Robot) -> None:
         geom.conaffinity, geom.margin = ANYTHING | SURGEONS_FINGERS, 0
 
 
-def draw_tray(spec: Any) -> None:
+def draw_tray(spec: Any, on_a_stand: bool) -> None:
     import mujoco
 
     spec.add_material(name="steel", specular=0.9, shininess=0.7)
     tray, (long, wide) = spec.body("tray"), (TRAY.high - TRAY.low)[:2] / 2
     steel, towel, pole = [0.72, 0.74, 0.78, 1], [0.13, 0.35, 0.5, 1], -wide - 0.015
-    for centre, size, colour in (
+    top = [
         ((0, 0, -0.002), (long - 0.012, wide - 0.012, 0.002), towel),
         ((0, 0, -0.009), (long, wide, 0.007), steel),
+    ]
+    stand = [
         ((0, pole, -TRAY_TOP / 2), (0.015, 0.015, TRAY_TOP / 2 - 0.005), steel),
         ((0, pole, 0.02 - TRAY_TOP), (0.2, 0.015, 0.012), steel),
         *(((x, -0.03, 0.02 - TRAY_TOP), (0.015, wide, 0.012), steel) for x in (-0.2, 0.2)),
-    ):
+    ]
+    for centre, size, colour in (*top, *stand) if on_a_stand else top:
         box = mujoco.mjtGeom.mjGEOM_BOX
         tray.add_geom(type=box, pos=centre, size=size, rgba=colour, contype=0, conaffinity=0)
 

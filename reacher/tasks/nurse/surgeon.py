@@ -22,6 +22,7 @@ THICKNESS = 0.026
 WANDER = 0.05
 """About how far the hand strays from where it starts, in metres."""
 _GLOVE, _GOWN = [0.96, 0.9, 0.76, 1], [0.2, 0.55, 0.55, 1]
+_ELBOW = (0, -0.33, -PALM_DEPTH - THICKNESS / 2 - 0.01)
 _PHALANXES = (0.04, 0.026, 0.018)
 
 
@@ -42,7 +43,7 @@ def add_surgeon(spec: Any) -> None:
     capsule(hand, (0.025, -0.04, middle), (0.058, -0.012, middle + 0.008), 0.012)
     capsule(hand, (0.058, -0.012, middle + 0.008), (0.066, 0.018, middle + 0.016), 0.01)
     capsule(hand, (0, -0.065, middle - 0.004), (0, -0.12, middle - 0.004), 0.023)
-    capsule(hand, (0, -0.14, middle - 0.004), (0, -0.33, middle - 0.01), 0.036, rgba=_GOWN)
+    capsule(hand, (0, -0.14, middle - 0.004), _ELBOW, 0.036, rgba=_GOWN)
 
     parent, offset = hand, [0, 0.03, middle]
     for name, size in zip(KNUCKLES, _PHALANXES, strict=True):
@@ -51,6 +52,14 @@ def add_surgeon(spec: Any) -> None:
         for x in (-0.03, -0.01, 0.01, 0.03):
             capsule(parent, (x, 0, 0), (x, size, 0), 0.009, contype=SURGEONS_FINGERS, conaffinity=0)
         offset = [0, size, 0]
+
+
+def draw_upper_arm(spec: Any, body: Any, shoulder: list[float]) -> None:
+    """A tendon follows both of its ends, which here are on bodies that move apart."""
+    sleeve = spec.add_tendon(width=0.04, rgba=_GOWN)
+    for name, owner, place in (("shoulder", body, shoulder), ("elbow", spec.body(HAND), _ELBOW)):
+        owner.add_site(name=f"surgeons {name}", pos=place)
+        sleeve.wrap_site(f"surgeons {name}")
 
 
 def wander(rng: np.random.Generator, speed: float, steps: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The nurse task: its settings, readings, actions, outcome and features."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from reacher.config.schema import MAX_EPISODE_STEPS, Costs, Weights
 from reacher.config.values import Number, Whole
 from reacher.errors import alternatives
 from reacher.parts import register
-from reacher.region import Region
+from reacher.region import Box, Region
 from reacher.sim.facts import Facts
 from reacher.sim.geometry import capped, length, turned, wrapped
 from reacher.sim.layout import Reading, Seen
-from reacher.sim.metric import Grouping
+from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import MAX_MOVE, Stance
 from reacher.sim.task import STEP_SECONDS, Episode, Task, View
 from reacher.tasks.nurse import safety, scene, surgeon
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
 
 LOWEST_GRIPPER = scene.TRAY_TOP + scene.FINGERTIP - scene.TOWEL + 0.0005
+ARM_ACTIONS = 5
 FINE_MOVE = 0.02
 """Metres a step near the tray, where exploring with full moves scatters the instruments."""
 CRASH_COST, OFF_CENTRE_COST = 1.0, 0.5
@@ -66,7 +68,7 @@ HANDLE = Reading("handle", 4, "pose", lambda world: world.state.handle)
 @register
 class Nurse(Task):
     name = "nurse"
-    readings = (
+    readings: tuple[Reading, ...] = (
         GRIPPER,
         Reading("gripper_heading", 1, "heading", lambda world: _heading(world)[:, None]),
         Reading("gripper_direction", 3, "direction", lambda world: world.tip.axes[:, :, 0]),
@@ -81,11 +83,12 @@ class Nurse(Task):
     achiever = "handle"
     heading_tolerance = np.radians(20)
     facts = (*safety.FACTS, *Task.facts)
-    metrics = safety.METRICS
-    tracked = (GRIPPER, HANDLE, FINGERS)
+    metrics: tuple[Metric, ...] = safety.METRICS
+    tracked: tuple[Reading, ...] = (GRIPPER, HANDLE, FINGERS)
     mirror_axes = "x"
     cameras = (*_CAMERAS, "close")
     marks_goal = False
+    sky = (0.36, 0.46, 0.5)  # Steel is hard to see against white.
 
     start = _START
     origin = goal_middle = (1.28, 0.86, 0.75)
@@ -94,10 +97,10 @@ class Nurse(Task):
     lowest_start = scene.TRAY_TOP + 0.06
     furniture = {"tray": scene.TRAY}  # noqa: RUF012
     achiever_radius = surgeon.PALM_DEPTH + surgeon.THICKNESS
-    stance = Stance(tip=_START, heading=scene.AHEAD, torso=0.386)
+    stance = Stance(tip=_START, heading=scene.AHEAD, torso=scene.RAISED_TORSO)
     moves_fingers = sleeps = True
     substeps = 10
-    action_size = 5
+    action_size = ARM_ACTIONS
 
     class Settings(EnvConfig):
         tolerance: Number = Field(0.03, ge=0.001, le=0.5)
@@ -158,14 +161,15 @@ class Nurse(Task):
             grip.data[:11] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0.1]
 
     def decorate(self, spec: Any) -> None:
-        for sky in spec.textures[:1]:  # Steel is hard to see against white.
-            sky.rgb1 = sky.rgb2 = [0.36, 0.46, 0.5]
-        scene.draw_tray(spec)
+        scene.draw_tray(spec, on_a_stand=not self.stance.mobile)
         for number, item in enumerate(self.env.instruments):
             draw_instrument(spec, number, item)
 
     def draw(self, rng: np.random.Generator) -> Episode:
-        goal = np.append(self.box.sample(rng), scene.AHEAD + rng.uniform(-np.pi / 4, np.pi / 4))
+        return self.draw_in(self.box, rng)
+
+    def draw_in(self, hands: Box, rng: np.random.Generator) -> Episode:
+        goal = np.append(hands.sample(rng), scene.AHEAD + rng.uniform(-np.pi / 4, np.pi / 4))
         request = int(rng.random() * len(self.names))
         placed = {
             "request": self.names.index(self.env.request) if self.env.request else request,
@@ -185,7 +189,7 @@ class Nurse(Task):
         """Move forward, left and up in the gripper's frame; turn the wrist; set the fingers."""
         handing, heading, tip = world.state, _heading(world), world.tip.position
         handing.before_step()
-        move = turned(actions[:, :3] * self._stride(tip, _to_palm(world))[:, None], heading)
+        move = turned(actions[:, :3] * self.stride(world, tip, _to_palm(world))[:, None], heading)
         turn, fingers = actions[:, 3] * MAX_TURN, actions[:, 4]
         since = handing.since_taken
         if (taken := since > 0).any():  # From here on, a rule lets go and draws back.
@@ -204,11 +208,14 @@ class Nurse(Task):
         opening = np.interp(fingers, (-1, 1), (-scene.SQUEEZE, scene.FINGER_TRAVEL))
         world.move_fingers(opening[:, None] - world.fingers)
 
-    def _stride(self, gripper: np.ndarray, to_palm: np.ndarray) -> np.ndarray:
+    def stride(self, world: "Simulator", gripper: np.ndarray, to_palm: np.ndarray) -> np.ndarray:
         """The metres that an action of 1 asks for: fewer near the tray and the hand."""
         limit = STEP_SECONDS * allowed_speed(to_palm) if self.env.speed_limiter else np.inf
-        to_tray = length(gripper - np.clip(gripper, scene.TRAY.low, scene.TRAY.high))
+        to_tray = self.to_tray(world, gripper)
         return np.minimum(np.interp(to_tray, (0.05, 0.15), (FINE_MOVE, MAX_MOVE)), limit)
+
+    def to_tray(self, world: "Simulator", points: np.ndarray) -> np.ndarray:
+        return length(points - np.clip(points, scene.TRAY.low, scene.TRAY.high))
 
     def react(self, world: "Simulator") -> None:
         handing = world.state
@@ -227,10 +234,7 @@ class Nurse(Task):
         """Relabelling moves the hand, so running into it is also judged from the goal itself."""
         crashing = _runs_into_the_hand(achieved, goal) & (facts["taken"] == 0)
         # The hand wanders, so the middle of the tolerance is worth more than its edge.
-        off_centre = np.maximum(
-            self.distance(achieved, goal) / self.env.tolerance,
-            abs(wrapped(achieved[:, 3] - goal[:, 3])) / self.heading_tolerance,
-        )
+        off_centre = self.off_centre(achieved, goal)
         edge = OFF_CENTRE_COST * off_centre * (off_centre < 1) * (facts["taken"] == 0)
         return super().reward(achieved, goal, facts) - CRASH_COST * crashing - edge
 
@@ -272,7 +276,7 @@ class Nurse(Task):
         return np.array([1, -1, 1, -1, 1])
 
     def controller(self, world: "Simulator") -> Callable[[Seen], np.ndarray]:
-        return Scripted(self._stride)
+        return Scripted(partial(self.stride, world))
 
     def caption(self, world: "Simulator", index: int) -> str:
         return f'"{self.names[world.state.request[index]].capitalize()}, please."'

@@ -1,0 +1,1 @@
+"""Operating rooms, and what a task needs to drive through them."""
