@@ -1,3 +1,4 @@
+import ctypes.util
 import os
 import shutil
 
@@ -39,3 +40,8 @@ def needs():
             pytest.skip(f"needs {package}")
 
     return check
+
+
+@pytest.fixture
+def opengl(needs):
+    needs(ctypes.util.find_library("OSMesa"), "libosmesa6")

@@ -66,7 +66,7 @@ def started(count=1, seed=0, **settings):
     """A simulator at the start of `count` episodes, and their first flat observations."""
     task = task_with(**settings)
     simulator = Simulator(task, count, measured=True)
-    return simulator, simulator.reset(Stream(Purpose.TESTING, seed).episodes(task, 0, count))
+    return simulator, simulator.reset(Stream(Purpose.TESTING, seed).episodes(task, range(count)))
 
 
 def drifting_actions(episodes, steps=50, size=4, seed=0):

@@ -91,7 +91,7 @@ def test_an_exported_policy_scores_the_same_in_the_stock_environment(
     run = reach_run if task == "reach" else reacher.open_run(after_the_readme[0] / "runs/handover")
     cli("export", run.path, "--out", "policy.onnx")
     [ours] = reacher.evaluate(run, "stock", episodes=200)
-    episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), 0, 200)
+    episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), range(200))
     starts = [e.goal for e in episodes], [e.placed.get("object") for e in episodes]
     held = stock.in_stock_python(stock.score_onnx, task, "policy.onnx", *starts)
     assert ours.held >= 0.97 and held == pytest.approx(ours.held, abs=0.0101)

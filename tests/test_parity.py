@@ -89,7 +89,7 @@ def test_an_episode_does_not_depend_on_the_one_before(name):
     fresh, first = started(3, seed=2, task=name, **gaps)
     for actions in drifting_actions(3).swapaxes(0, 1):
         used.step(actions)
-    again = used.reset(Stream(Purpose.TESTING, 2).episodes(used.task, 0, 3))
+    again = used.reset(Stream(Purpose.TESTING, 2).episodes(used.task, range(3)))
     np.testing.assert_array_equal(again, first)
     for actions in drifting_actions(3, seed=1).swapaxes(0, 1):
         np.testing.assert_array_equal(used.step(actions), fresh.step(actions))

@@ -1,6 +1,5 @@
 """Videos, rendering and the report's page."""
 
-import ctypes.util
 import os
 import shutil
 import subprocess
@@ -16,11 +15,6 @@ from support import REACHER, cli, refused
 
 import reacher
 from reacher.sim import scene
-
-
-@pytest.fixture
-def opengl(needs):
-    needs(ctypes.util.find_library("OSMesa"), "libosmesa6")
 
 
 def share_near(frame, colour):

@@ -109,7 +109,7 @@ def test_a_seed_gives_the_same_weights_with_any_threads_or_monitoring_and_from_c
 
 def test_training_and_test_goals_differ_under_one_seed():
     task = make_task(reacher.load_config().env)
-    goals = [tuple(e.goal) for p in Purpose for e in Stream(p, 0).episodes(task, 0, 500)]
+    goals = [tuple(e.goal) for p in Purpose for e in Stream(p, 0).episodes(task, range(500))]
     assert len(set(goals)) == 1500
 
 

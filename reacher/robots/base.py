@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 TOP_SPEEDS = np.array([1.0, 1.5])
 """Forward in m/s, and turning left in rad/s."""
 ACCELERATIONS = np.array([1.5, 4.0])
+_TURNING_ARMATURE = 60.0
+"""Added kg m^2. Without it the arm's weight, which is off centre, would steer the base."""
 # Forward, turning and sideways, as all below.
 _MOTORS = {"base_forward": 0, "base_turn": 5, "base_sideways": 1}
 """Each with its place in a twist."""
-_INERTIAS = (110.0, 2.5, 110.0)
+_INERTIAS = (110.0, _TURNING_ARMATURE, 110.0)
 """A little under the robot's, in kg and kg m^2: a servo closes half of its error in a substep."""
-_TRACTION = (450.0, 100.0, 900.0)
+_TRACTION = (450.0, 400.0, 900.0)
 """The newtons and newton-metres at which the wheels would slip."""
 _DRIFT_SUBSTEPS = 1.6
 
@@ -60,6 +62,7 @@ class Base(Control):
         import mujoco
 
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        spec.body(self.chassis.body).joints[2].armature = _TURNING_ARMATURE
         for (name, axis), inertia, most in zip(_MOTORS.items(), _INERTIAS, _TRACTION, strict=True):
             site, gear = mujoco.mjtTrn.mjTRN_SITE, np.eye(6)[axis]
             motor = spec.add_actuator(name=name, target=self.chassis.body, trntype=site, gear=gear)
@@ -69,7 +72,11 @@ class Base(Control):
             motor.forcelimited, motor.forcerange = True, [-most, most]
 
     def apply(self, world: "Simulator", actions: np.ndarray) -> None:
-        first, period = world.model.actuator(next(iter(_MOTORS))), world.task.step_seconds
+        self.ramp(world, actions, world.task.step_seconds)
+
+    def ramp(self, world: "Simulator", actions: np.ndarray, period: float) -> None:
+        """Head for the actions' speeds. It must be called again after these seconds."""
+        first = world.model.actuator(next(iter(_MOTORS)))
         asked = world.batch.act[:, first.actadr[0] :][:, :3]
         forward, turn = actions[:, 0], actions[:, 1]
         wanted = np.column_stack([np.maximum(forward, 0), turn * abs(turn)]) * TOP_SPEEDS
@@ -81,7 +88,9 @@ class Base(Control):
 
     def brake(self, world: "Simulator", parked: np.ndarray) -> None:
         """Hold these bases against the arm. The solver sees the inertia, and the damping stops."""
-        world.batch.expand("dof_armature")[:, :3] = 1e5 * parked[:, None]
+        world.batch.expand("dof_armature")[:, :3] = (
+            world.model.dof_armature[:3] + 1e5 * parked[:, None]
+        )
         world.batch.expand("dof_damping")[:, :3] = 1e7 * parked[:, None]
 
     @staticmethod

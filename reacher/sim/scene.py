@@ -91,6 +91,8 @@ class Scene:
         self._task.decorate(spec)
         for site in spec.sites:
             site.rgba = [0, 0, 0, 0]
+        # With it, fixed bodies would stay where they were compiled.
+        spec.option.enableflags &= ~mujoco.mjtEnableBit.mjENBL_SLEEP.value
         self.model = spec.compile()
         self.model.vis.headlight.ambient = 0.25
         self.model.vis.quality.shadowsize = 0

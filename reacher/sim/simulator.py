@@ -240,7 +240,7 @@ class Simulator:
             return values
 
         self.achieved = self._read_achieved(self)
-        for reading in (*self.task.layout.readings, *self.task.tracked):
+        for reading in (*self.task.layout.readings, *(self.task.tracked if self._measured else ())):
             check(f"reading {reading.name}", reading.read, reading.size)
         for fact in self._facts:
             self.facts[fact.name] = check(f"fact {fact.name}", fact.read)

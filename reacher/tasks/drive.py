@@ -67,7 +67,7 @@ class Drive(Indoors):
     mirror_axes = "y"
     cameras = ("follow", "room", "above")
     stance = Stance(torso=RAISED_TORSO, mobile=True, tucked=True)
-    step_seconds, substeps = 0.32, 8
+    step_seconds, substeps = 0.32, 16
 
     class Settings(RoomSettings):
         control: Name = "base"

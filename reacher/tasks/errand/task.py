@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
-from reacher.config.schema import MAX_EPISODE_STEPS
+from reacher.config.schema import MAX_EPISODE_STEPS, Costs, Weights
 from reacher.config.values import Whole
 from reacher.parts import register
 from reacher.region import Region
@@ -15,7 +15,7 @@ from reacher.sim.layout import Reading, Seen
 from reacher.sim.robot import Stance
 from reacher.sim.sketch import Sketch
 from reacher.sim.task import Episode, Skill, View
-from reacher.tasks.drive import driving_features
+from reacher.tasks.drive import Drive, driving_features
 from reacher.tasks.errand import folding, outcomes
 from reacher.tasks.errand.stages import DRIVING, NURSING, Progress, Stage
 from reacher.tasks.nurse import instruments, scene, surgeon
@@ -33,11 +33,13 @@ if TYPE_CHECKING:
 
 HANDS = Region(0.3, 0.3, 0.3).above((0.59, 0.115, Nurse.box_floor))
 """Where the hand is held out, in the frame of the dock: as it is from the nurse's base."""
-_READY = {Stage.UNFOLDING: (0.58, 0.0, 0.69, 0.0), Stage.OFFERING: (0.38, -0.36, 0.75, scene.AHEAD)}
+_READY = {Stage.UNFOLDING: (0.58, 0.0, 0.69, 0.0), Stage.OFFERING: (0.32, -0.46, 0.78, scene.AHEAD)}
 """The gripper's pose in the base's frame at the end of these stages."""
 _LIFT_GOAL, _RESTING_HEIGHT = np.array([0.0, 0.25, 0.3, scene.AHEAD]), 0.8
-_CONTACT_DAMPING = 400.0
-"""Per second. At 500, twice the rate of the substeps, it would be unstable."""
+_CONTACT_DAMPING = 280.0
+"""Per second. Much over the rate of the substeps, a grasp chatters."""
+_STEPS_A_DRIVING_STEP = round(Drive.step_seconds / Nurse.step_seconds)
+"""The base and the laser keep the drive's period. A policy that is asked more often bumps."""
 _CAPTIONS = {stage: phase for phase, stages in outcomes.PHASES.items() for stage in stages}
 _NURSES_KEYS = (
     *("robot", "control", "tolerance", "hand_speed", "instruments", "request", "speed_limiter"),
@@ -81,6 +83,8 @@ class Errand(Indoors, Nurse):
     class Settings(RoomSettings, Nurse.Settings):
         episode_steps: Whole = Field(1500, ge=1, le=MAX_EPISODE_STEPS)
         """Control steps in an episode, 0.04 s each."""
+        costs: Costs = Field(default_factory=lambda: Weights(Nurse.Settings().costs, bump=8))
+        """What each step pays for the task's facts, by name."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -144,7 +148,8 @@ class Errand(Indoors, Nurse):
         progress.move_hand()
         super().command(world, arm)
         progress.folding.command(~nursing)
-        self.wheels.apply(world, actions[:, ARM_ACTIONS:] * driving[:, None])
+        if (world.steps - 1) % _STEPS_A_DRIVING_STEP == 0:
+            self.wheels.ramp(world, actions[:, ARM_ACTIONS:] * driving[:, None], Drive.step_seconds)
         self.wheels.brake(world, ~driving)
         progress.traffic.walk()
 
@@ -155,7 +160,8 @@ class Errand(Indoors, Nurse):
     def react(self, world: "Simulator") -> None:
         super().react(world)
         world.state.advance()
-        world.state.traffic.update(np.flatnonzero(DRIVING[world.state.stage]))
+        scanning = DRIVING[world.state.stage] & (world.steps % _STEPS_A_DRIVING_STEP == 0)
+        world.state.traffic.update(np.flatnonzero(scanning))
 
     def over(self, world: "Simulator") -> np.ndarray:
         return world.state.over

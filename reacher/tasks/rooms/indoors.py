@@ -36,6 +36,8 @@ class Indoors(Task):
         self.theatre = Theatre(env, self.chassis.radius, self.stops_at_stations)
         if env.room:
             check_plan(self.theatre)
+        if env.room or env.room_size or env.clutter or env.staff:
+            self.theatre.draw(np.random.default_rng(0))  # Refuses one with no space at once.
 
     def refuse_changes(self, reason: str, *keys: str) -> None:
         for key in keys:
@@ -62,8 +64,8 @@ class Indoors(Task):
         if camera == "follow":
             return View((x, y, 0.5), 75, -48, 4.2)
         if camera == "above":
-            return View((width / 2, depth / 2, 0), 90, -90, 1.38 * max(depth, 0.75 * width))
-        return View((width / 2, 0.42 * depth, 0), 90, -56, 1.32 * max(depth, width))
+            return View((width / 2, depth / 2, 0), 90, -90, 1.5 * max(depth, 0.75 * width))
+        return View((width / 2, 0.45 * depth, 0), 90, -58, 1.36 * max(depth, width))
 
     def floor_arrow(self, pose: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For `arrows`: from where the base must stop, the way that it must face."""

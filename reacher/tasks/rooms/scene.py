@@ -13,11 +13,13 @@ SOLID_GROUP = 1
 """Their geoms, which is what the laser sees."""
 ABSENT = -10.0
 """The height of a thing that an episode does not have."""
-_SOLID = {"group": SOLID_GROUP, "condim": 1, "priority": 2}
+_SOLID: dict[str, Any] = {"group": SOLID_GROUP, "condim": 1, "priority": 2}
 """With no friction, a robot that grazes one slides along it."""
 _WALL_HEIGHT, _WALL_THICKNESS = 2.5, 0.3
 _GOWN, _SKIN, _DRAPE = [0.2, 0.55, 0.55, 1], [0.85, 0.68, 0.56, 1], [0.25, 0.5, 0.72, 1]
 _STEEL, _DARK = [0.8, 0.82, 0.85, 1], [0.42, 0.45, 0.5, 1]
+_FLOOR, _LINES, _WHITE = [0.6, 0.66, 0.64, 1], [0.5, 0.56, 0.54, 1], [0.94, 0.94, 0.92, 1]
+_SEEN_ONLY: dict[str, Any] = {"contype": 0, "conaffinity": 0, "material": "matt"}
 
 
 def body_name(number: int) -> str:
@@ -64,58 +66,48 @@ def add_room(spec: Any, theatre: Theatre) -> None:
 def decorate_room(spec: Any, theatre: Theatre) -> None:
     import mujoco
 
-    shapes, room = mujoco.mjtGeom, spec.body(ROOM)
-    seen_only = {"contype": 0, "conaffinity": 0}
     for geom in spec.geoms:
-        if geom.group == SOLID_GROUP or geom.type == shapes.mjGEOM_PLANE:
+        if geom.group == SOLID_GROUP or geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
             geom.rgba, geom.material = [0, 0, 0, 0], ""
-
-    def add(body: Any, shape: Any, centre: Any, size: Any, colour: list[float]) -> None:
-        body.add_geom(
-            type=shape, pos=centre, size=np.broadcast_to(size, 3), rgba=colour, **seen_only
-        )
-
-    x, y = theatre.size
-    add(room, shapes.mjGEOM_BOX, [x / 2, y / 2, -0.012], [x / 2, y / 2, 0.01], [0.66, 0.72, 0.7, 1])
-    for metre in range(1, int(np.ceil(max(x, y)))):  # Lines on the floor, which show motion.
-        for centre, size, inside in (
-            ([metre, y / 2], [0.008, y / 2], metre < x),
-            ([x / 2, metre], [x / 2, 0.008], metre < y),
-        ):
-            if inside:
-                add(
-                    room, shapes.mjGEOM_BOX, [*centre, -0.001], [*size, 0.001], [0.56, 0.62, 0.6, 1]
-                )
-    for centre, halves in _walls(theatre.size, 0.08):  # Cut down, to see in from any side.
-        add(room, shapes.mjGEOM_BOX, [*centre, 0.15], [*halves, 0.15], [0.92, 0.92, 0.9, 1])
-
+    spec.add_material(name=_SEEN_ONLY["material"], specular=0)
+    _draw_floor(spec.body(ROOM), *theatre.size)
     for number, thing in enumerate(theatre.things):
         body, low, high = spec.body(body_name(number)), thing.underside, thing.height
         if thing.kind == "person":
-            _add_prism(body, thing, low, high - 0.15, rgba=_GOWN, **seen_only)
-            add(
-                body,
-                shapes.mjGEOM_ELLIPSOID,
-                [0, 0, high - 0.15],
-                [PERSON_RADIUS] * 2 + [0.15],
-                _GOWN,
-            )
-            add(body, shapes.mjGEOM_SPHERE, [0, 0, high + 0.09], 0.1, _SKIN)
-            add(
-                body, shapes.mjGEOM_ELLIPSOID, [-0.01, 0, high + 0.14], [0.104, 0.104, 0.07], _DRAPE
-            )
-            add(
-                body,
-                shapes.mjGEOM_ELLIPSOID,
-                [0.06, 0, high + 0.06],
-                [0.05, 0.07, 0.04],
-                [1, 1, 1, 1],
-            )
+            _draw_person(body, high)
         elif thing.kind == "table":
-            _add_prism(body, thing, low, high, rgba=_DRAPE, **seen_only)
-            add(body, shapes.mjGEOM_ELLIPSOID, [-0.1, 0, high], [0.8, 0.24, 0.16], _DRAPE)
-            add(body, shapes.mjGEOM_SPHERE, [0.78, 0, high + 0.07], 0.1, _SKIN)
+            _add_prism(body, thing, low, high, rgba=_DRAPE, **_SEEN_ONLY)
+            _draw(body, "ELLIPSOID", [-0.1, 0, high], [0.8, 0.24, 0.16], _DRAPE)
+            _draw(body, "SPHERE", [0.78, 0, high + 0.07], 0.1, _SKIN)
         else:
-            _add_prism(body, thing, low, high, rgba=_STEEL, **seen_only)
+            _add_prism(body, thing, low, high, rgba=_STEEL, **_SEEN_ONLY)
             for band in np.arange(low + 0.04, high - 0.04, 0.25):
-                _add_prism(body, thing, band, band + 0.02, 0.002, rgba=_DARK, **seen_only)
+                _add_prism(body, thing, band, band + 0.02, 0.002, rgba=_DARK, **_SEEN_ONLY)
+
+
+def _draw(body: Any, shape: str, centre: Any, size: Any, colour: list[float]) -> None:
+    import mujoco
+
+    kind, size = getattr(mujoco.mjtGeom, f"mjGEOM_{shape}"), np.broadcast_to(size, 3)
+    body.add_geom(type=kind, pos=centre, size=size, rgba=colour, **_SEEN_ONLY)
+
+
+def _draw_floor(room: Any, x: float, y: float) -> None:
+    _draw(room, "BOX", [x / 2, y / 2, -0.012], [x / 2, y / 2, 0.01], _FLOOR)
+    for metre in np.arange(1, x):  # Lines, which show motion.
+        _draw(room, "BOX", [metre, y / 2, -0.001], [0.008, y / 2, 0.001], _LINES)
+    for metre in np.arange(1, y):
+        _draw(room, "BOX", [x / 2, metre, -0.001], [x / 2, 0.008, 0.001], _LINES)
+    for centre, halves in _walls((x, y), 0.08):  # Cut down, to see in from any side.
+        _draw(room, "BOX", [*centre, 0.15], [*halves, 0.15], _WHITE)
+
+
+def _draw_person(body: Any, neck: float) -> None:
+    _draw(body, "CYLINDER", [0, 0, neck * 0.27], [0.19, neck * 0.27, 0], _GOWN)
+    _draw(body, "ELLIPSOID", [0, 0, neck * 0.58], [0.19, 0.2, neck * 0.42], _GOWN)
+    _draw(body, "ELLIPSOID", [0, 0, neck - 0.13], [0.12, PERSON_RADIUS, 0.12], _GOWN)
+    for side in (-1, 1):
+        _draw(body, "CAPSULE", [0.02, 0.18 * side, neck - 0.33], [0.05, 0.17, 0], _GOWN)
+    _draw(body, "SPHERE", [0, 0, neck + 0.1], 0.115, _SKIN)
+    _draw(body, "ELLIPSOID", [-0.025, 0, neck + 0.17], [0.105, 0.11, 0.06], _WHITE)
+    _draw(body, "ELLIPSOID", [0.065, 0, neck + 0.06], [0.06, 0.08, 0.045], _WHITE)
