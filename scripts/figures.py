@@ -1,6 +1,6 @@
 """Makes the pictures in docs/images. Trains and sweeps whatever runs/ does not hold yet.
 
-Usage: figures.py [video | maps | curves | studies]...
+Usage: figures.py [PART]..., each a function below, such as video or studies.
 """
 
 import json
@@ -42,6 +42,16 @@ def video() -> None:
 def nurse() -> None:
     run = reacher.train("nurse", seed=2000, out="runs/recipes/nurse-2000", resume=True)
     reacher.play(run, request="scalpel", episodes=2, out=IMAGES / "nurse.gif", force=True)
+
+
+def errand() -> None:
+    run = reacher.train("errand", seed=2000, out="runs/recipes/errand-2000", resume=True)
+    reacher.play(run, camera="cuts", speed=2, seed=1, out=IMAGES / "errand.gif", force=True)
+
+
+def rooms() -> None:
+    run = reacher.train("drive", seed=2000, out="runs/recipes/drive-2000", resume=True)
+    shutil.copy(files_folder(reacher.report(run)) / "rooms.png", IMAGES / "rooms.png")
 
 
 def maps() -> None:
@@ -101,5 +111,7 @@ def studies() -> None:
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     with figure_style():
-        for part in chosen({part.__name__: part for part in (video, nurse, maps, curves, studies)}):
+        for part in chosen(
+            {part.__name__: part for part in (video, nurse, errand, rooms, maps, curves, studies)}
+        ):
             part()

@@ -9,8 +9,10 @@ import random
 import shutil
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -19,6 +21,9 @@ from harness import REACHER, SCRIPTS, chosen, ours, print_table
 import reacher
 from reacher.config.loading import as_yaml
 from reacher.reports.grid import percent
+from reacher.robots.base import Base
+from reacher.sim.geometry import wrapped
+from reacher.tasks.errand.outcomes import PHASES
 from reacher.tasks.nurse.scene import TRAY, TRAY_MIDDLE, TRAY_TOP
 
 SEEDS = range(1000, 1010)
@@ -185,6 +190,51 @@ def physics() -> None:
     print_table("1,000 episodes each", ["actions", "deepest in the tray, mm"], rows)
 
 
+def _straight_at_the_goal(observation: dict[str, np.ndarray]) -> np.ndarray:
+    base, goal = observation["achieved_goal"], observation["desired_goal"]
+    x, y = (goal - base)[:, :2].T
+    left = np.hypot(x, y)
+    askew = wrapped(np.where(left < 0.06, goal[:, 3], np.arctan2(y, x)) - base[:, 3])
+    return Base.actions(np.column_stack([left * (left >= 0.06) * (abs(askew) < 0.3), 1.5 * askew]))
+
+
+def _row(policy: str, result: dict[str, Any], shares: Sequence[str], *others: str) -> list[str]:
+    return [
+        policy,
+        *(percent(result[key]) for key in shares),
+        *(f"{result[k]:.2f}" for k in others),
+    ]
+
+
+def drive() -> None:
+    results = {
+        policy: ours(f"eval {policy} --set env.task=drive {GOALS}").json()[0]
+        for policy in (*trained("drive", TASK_SEEDS), "scripted")
+    }
+    [straight] = reacher.evaluate(_straight_at_the_goal, seed=2027, overrides=["env.task=drive"])
+    results["straight at the goal"] = straight.summary()
+    shares, others = ("held", "clean", "bumped"), ("path_over_shortest", "steps_to_hit")
+    rows = [_row(policy, result, shares, *others) for policy, result in results.items()]
+    print_table("The drive, % of 1,000 rooms", ["policy", *shares, *others], rows)
+
+
+def errand() -> None:
+    """Of the skills' own runs, which are those that `train errand` would train."""
+    seeds, policies = TASK_SEEDS[:3], []
+    for seed, *skills in zip(seeds, trained("drive", seeds), trained("nurse", seeds), strict=True):
+        given = " ".join(f"--set agent.skills.{run.split('-')[0]}={run}" for run in skills)
+        policies.append(f"errand-{seed}")
+        if not Path(policies[-1]).exists():
+            ours(f"train errand --seed {seed} {given} --out {policies[-1]}")
+    stages = [f"failed_{phase.replace(' ', '_')}" for phase in PHASES]
+    shares = ("held", "clean", "bumped", "touched_person", "dropped", *stages)
+    others, rows = ("path_over_shortest", "delivery_time"), []
+    for policy in (*policies, "scripted"):
+        [result] = ours(f"eval {policy} --set env.task=errand --episodes 200 {GOALS}").json()
+        rows.append(_row(policy, result, shares, *others))
+    print_table("The errand, % of 200 rooms", ["policy", *shares, *others], rows)
+
+
 def cube() -> None:
     row = scores(trained("paper-cube", SEEDS[:3]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
@@ -231,6 +281,8 @@ if __name__ == "__main__":
                     examples,
                     nurse,
                     physics,
+                    drive,
+                    errand,
                     cube,
                     kills,
                 )
