@@ -10,8 +10,9 @@ from reacher.sim.facts import Fact, add_contact_sensor, contact
 from reacher.sim.geometry import capped, length, turned, turned_quaternion, wrapped
 from reacher.sim.layout import Reading
 from reacher.sim.metric import Grouping, Metric
-from reacher.sim.robot import Control, Robot, Stance
-from reacher.sim.task import STEP_SECONDS, Episode, Task, View
+from reacher.sim.robot import Chassis, Control, Robot, Stance
+from reacher.sim.sketch import Sketch
+from reacher.sim.task import STEP_SECONDS, Episode, Skill, Task, View
 from reacher.tasks.handover import Handover
 from reacher.tasks.push import Push
 from reacher.tasks.reach import Reach
@@ -21,6 +22,7 @@ __all__ = [
     "Agent",
     "Box",
     "Cartesian",
+    "Chassis",
     "Control",
     "Episode",
     "Fact",
@@ -35,6 +37,8 @@ __all__ = [
     "Reading",
     "Region",
     "Robot",
+    "Sketch",
+    "Skill",
     "Stance",
     "Task",
     "View",

@@ -33,7 +33,7 @@ SLOW_GAIN = 0.25
 LARGEST = "--region 0.6x1.1x0.6"
 
 
-def trained(config: str, seeds: range, setting: str = "") -> list[str]:
+def trained(config: str, seeds: Sequence[int], setting: str = "") -> list[str]:
     folders = [f"{config}{setting}-{seed}" for seed in seeds]
     config += f" --set {setting}" if setting else ""
     for seed, folder in zip(seeds, folders, strict=True):
@@ -219,18 +219,15 @@ def drive() -> None:
 
 
 def errand() -> None:
-    """Of the skills' own runs, which are those that `train errand` would train."""
-    seeds, policies = TASK_SEEDS[:3], []
-    for seed, *skills in zip(seeds, trained("drive", seeds), trained("nurse", seeds), strict=True):
-        given = " ".join(f"--set agent.skills.{run.split('-')[0]}={run}" for run in skills)
-        policies.append(f"errand-{seed}")
-        if not Path(policies[-1]).exists():
-            ours(f"train errand --seed {seed} {given} --out {policies[-1]}")
+    """The other seeds, and the other tests' rooms, served to tune its rules."""
+    policies = trained("errand", (2003, 2005, 2006))
     stages = [f"failed_{phase.replace(' ', '_')}" for phase in PHASES]
     shares = ("held", "clean", "bumped", "touched_person", "dropped", *stages)
     others, rows = ("path_over_shortest", "delivery_time"), []
     for policy in (*policies, "scripted"):
-        [result] = ours(f"eval {policy} --set env.task=errand --episodes 200 {GOALS}").json()
+        [result] = ours(
+            f"eval {policy} --set env.task=errand --episodes 200 --seed 2028 --json"
+        ).json()
         rows.append(_row(policy, result, shares, *others))
     print_table("The errand, % of 200 rooms", ["policy", *shares, *others], rows)
 

@@ -216,6 +216,8 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "precise",
         "delay",
         "nurse",
+        "drive",
+        "errand",
         "td3",
         "ddpg",
         "tqc",
@@ -226,7 +228,9 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
     assert all(name in cli("config").stdout for name in names)
     text = cli("config", "paper").stdout
     assert from_text(text) == reacher.load_config("paper")
-    texts = "".join(cli("config", name).stdout for name in ("paper", "push", "nurse", "td3", "ppo"))
+    texts = "".join(
+        cli("config", name).stdout for name in ("paper", "push", "nurse", "errand", "td3", "ppo")
+    )
     for key, field in KEYS.items():
         assert field.description and f"# {field.description}" in texts, key
 

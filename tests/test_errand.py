@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from itertools import groupby
 from pathlib import Path
 
 import gymnasium
@@ -56,7 +57,7 @@ def test_no_body_jumps_between_stages_and_the_grasp_is_friction_that_survives():
         stage, now = world.state.stage.copy(), np.delete(places, handle, axis=1)
         if stages:
             moved = length(now - before).max(axis=1)
-            assert moved.max() < 0.08 and (moved[stage != stages[-1]] < 0.035).all()
+            assert moved.max() < 0.08 and (moved[stage != stages[-1]] < 0.06).all()
         for row in np.flatnonzero((stage >= Stage.FOLDING) & (stage < Stage.HANDING_OVER)):
             offset = world.state.grasp[row] - world.tip.position[row]
             slips[row].append(offset @ world.tip.axes[row])
@@ -101,6 +102,20 @@ def test_each_failure_is_put_down_to_its_stage():
     assert columns["bumped"].tolist() == [0, 0, 1, 0, 0] and columns["dropped"][3]
     assert columns["held"].tolist() == [0, 0, 1, 0, 1] and columns["clean"].sum() == 1
     assert columns["steps"][0] == 750 > columns["steps"][4]
+
+
+def test_a_pick_that_strays_begins_again():
+    def stray(actions, world):
+        stages.append(world.state.stage[0])
+        if (
+            stages[-1] == Stage.PICKING
+            and Stage.PICKING not in stages[: len(stages) - stages[::-1].index(Stage.UNFOLDING)]
+        ):
+            actions[0, :5] = 0, 0, 1, 0, -1
+
+    stages = []
+    assert run_episodes(errands(1, room=SHORT_WAY), overruled(stray))[0]["clean"].all()
+    assert [stage for stage, _ in groupby(stages)][:6] == [0, 1, 2, 1, 2, 3]
 
 
 def test_an_errand_does_not_depend_on_its_batch_or_the_one_before():

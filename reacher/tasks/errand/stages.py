@@ -10,7 +10,6 @@ from reacher.sim.geometry import length, wrapped
 from reacher.tasks.drive import HEADING_TOLERANCE, TOLERANCE
 from reacher.tasks.errand.folding import Folding
 from reacher.tasks.nurse.handing import Handing
-from reacher.tasks.nurse.scene import TRAY_TOP
 from reacher.tasks.rooms.traffic import Traffic
 
 if TYPE_CHECKING:
@@ -32,9 +31,11 @@ class Stage(IntEnum):
 DRIVING = np.isin(list(Stage), (Stage.TO_THE_TRAY, Stage.TO_THE_SURGEON))
 NURSING = np.isin(list(Stage), (Stage.PICKING, Stage.HANDING_OVER))
 """By stage: whether the base's actions count, and whether the arm's do."""
-LIFTED, IN_THE_GRIPPER = 0.05, 0.06
-"""Metres over the tray, and from the gripper."""
+LIFTED, IN_THE_GRIPPER = 0.045, 0.06
+"""Metres of its lower end over the tray, and from the gripper."""
 REACHING_OUT_STEPS = 20
+_STEPS_FOR_A_PICK, _STRAYED = 40, 0.4
+"""A pick begins again after these, or once the gripper is these metres from the instrument."""
 _STEPS_AFTER_TAKING = 25
 
 
@@ -69,7 +70,11 @@ class Progress(Handing):
 
     @property
     def holding(self) -> np.ndarray:
-        return length(self.grasp - self._world.tip.position) < IN_THE_GRIPPER
+        return self._to_grasp < IN_THE_GRIPPER
+
+    @property
+    def _to_grasp(self) -> np.ndarray:
+        return length(self.grasp - self._world.tip.position)
 
     @property
     def over(self) -> np.ndarray:
@@ -87,7 +92,7 @@ class Progress(Handing):
         ends = {
             Stage.TO_THE_TRAY: parked,
             Stage.UNFOLDING: folded,
-            Stage.PICKING: self.holding & (self.grasp[:, 2] > TRAY_TOP + LIFTED),
+            Stage.PICKING: self.holding & (self.heights[self._rows, self.request] > LIFTED),
             Stage.FOLDING: folded,
             Stage.TO_THE_SURGEON: parked,
             Stage.OFFERING: folded,
@@ -95,11 +100,13 @@ class Progress(Handing):
             Stage.HANDING_OVER: False,
         }
         ended = np.choose(self.stage, list(ends.values()))
-        if ended.any():
-            self.stage += ended
-            self._began[ended] = self._world.steps
+        missed = (elapsed >= _STEPS_FOR_A_PICK) | (self._to_grasp > _STRAYED)
+        change = np.where(ended, 1, -1 * (missed & (self.stage == Stage.PICKING)))
+        if change.any():
+            self.stage += change
+            self._began[change != 0] = self._world.steps
             for stage, pose in self._poses_for.items():
-                self.folding.begin(ended & (self.stage == stage), pose)
+                self.folding.begin((change != 0) & (self.stage == stage), pose)
 
     def move_hand(self) -> None:
         """The surgeon reaches out once the robot offers, and then wanders as in the nurse task."""

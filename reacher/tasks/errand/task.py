@@ -33,9 +33,11 @@ if TYPE_CHECKING:
 
 HANDS = Region(0.3, 0.3, 0.3).above((0.59, 0.115, Nurse.box_floor))
 """Where the hand is held out, in the frame of the dock: as it is from the nurse's base."""
-_READY = {Stage.UNFOLDING: (0.58, 0.0, 0.69, 0.0), Stage.OFFERING: (0.32, -0.46, 0.78, scene.AHEAD)}
+_READY = {Stage.UNFOLDING: (0.58, 0.0, 0.66, 0.0), Stage.OFFERING: (0.32, -0.46, 0.78, scene.AHEAD)}
 """The gripper's pose in the base's frame at the end of these stages."""
-_LIFT_GOAL, _RESTING_HEIGHT = np.array([0.0, 0.25, 0.3, scene.AHEAD]), 0.8
+_LIFT_GOAL = np.array([0.3, 0.55, 0.3, scene.AHEAD])
+"""In the tray's frame, among the nurse's own goals: its policy fails to pick for others."""
+_RESTING_HEIGHT = 0.8
 _CONTACT_DAMPING = 280.0
 """Per second. Much over the rate of the substeps, a grasp chatters."""
 _STEPS_A_DRIVING_STEP = round(Drive.step_seconds / Nurse.step_seconds)
