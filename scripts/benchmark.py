@@ -1,6 +1,6 @@
 """Times reacher beside stock SB3 and SBX, and alone at two sizes. Prints Markdown tables.
 
-Usage: benchmark.py [training | to99 | stepping | commands | api | sweep]...
+Usage: benchmark.py [training | to99 | stepping | controls | commands | api | sweep]...
 Run it on a quiet machine, and compare only the ratios within one run.
 """
 
@@ -12,6 +12,7 @@ import time
 import timeit
 from collections.abc import Callable
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,20 @@ def stepping() -> None:
         for name, (a, b) in times.items()
     ]
     print_table("Evaluation and Gymnasium", ["work", "stock ms", "ours ms", "ratio"], rows)
+
+
+def controls() -> None:
+    """A step under `ik` beside one under the stock control, under random actions."""
+    rows = []
+    for task, count in product(("Reach", "Handover"), ((), (16,), (160,))):
+        command = (sys.executable, SCRIPTS / "stepping.py", f"reacher:reacher/{task}-v0", *count)
+        stock, ik, slow = (
+            float(timed(*command, *settings).stdout)
+            for settings in ((), ("control=ik",), ("control=ik", "max_speed=0.25"))
+        )
+        name = f"{task}-v0{f', vector of {count[0]}' if count else ''}"
+        rows.append([name, f"{1e3 * stock:.3f}", f"{ik / stock:.2f}", f"{slow / stock:.2f}"])
+    print_table("Controls", ["step", "cartesian ms", "ik / that", "with max_speed"], rows)
 
 
 def _inputs_for_commands() -> None:
@@ -214,7 +229,9 @@ def sweep() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, to99, stepping, commands, sweep, api)}
+    parts = {
+        part.__name__: part for part in (training, to99, stepping, controls, commands, sweep, api)
+    }
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for part in chosen(parts):
             part()

@@ -5,10 +5,13 @@ No recipe was tuned on these seeds or test goals. Runs are kept in runs/recipes,
 """
 
 import contextlib
+import csv
 import random
 import shutil
 import subprocess
+import sys
 import time
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -232,6 +235,79 @@ def errand() -> None:
     print_table("The errand, % of 200 rooms", ["policy", *shares, *others], rows)
 
 
+MOTION = ("peak_speed", "peak_acceleration", "peak_joint_speed", "peak_contact_force")
+
+
+def gentle() -> None:
+    rows, seconds = [], []
+    for seed in TASK_SEEDS:
+        shutil.rmtree(out := f"gentle-{seed}", ignore_errors=True)
+        seconds.append(ours(f"train gentle --seed {seed} --out {out}").seconds)
+    slow = "--set env.control=ik --set env.max_speed=0.25 --set env.episode_steps=150"
+    [fast] = trained("reach", SEEDS[:1])
+    policies = [f"gentle-{seed}" for seed in TASK_SEEDS]
+    for policy in (*policies, f"scripted {slow}", f"{fast} {slow}", fast):
+        [box] = ours(
+            f"eval {policy} {LARGEST} --episodes 500 --out rows.csv --force {GOALS}"
+        ).json()
+        [flat] = ours(f"eval {policy} --region 0.3x0.3 --episodes 200 {GOALS}").json()
+        with Path("rows.csv").open() as file:
+            last = max(float(row["final_speed"]) for row in csv.DictReader(file))
+        row = _row(policy, box, ("held", "over_joint_speed"), *MOTION)
+        rows.append(
+            [
+                *row,
+                f"{100 * box['final_speed']:.2f}, {100 * last:.1f}",
+                percent(flat["touched_table"]),
+            ]
+        )
+    columns = [
+        "policy",
+        "held",
+        "over",
+        *MOTION,
+        "final cm/s: median, most",
+        "touched, flat square",
+    ]
+    print_table("In 0.6x1.1x0.6, 500 goals", columns, rows)
+    print(f"Whole trainings, s: {' '.join(f'{each:.1f}' for each in seconds)}\n")
+
+
+def _ur5e() -> str:
+    """From robosuite's wheel, which is downloaded and not installed."""
+    if not Path("ur5e.yaml").exists():
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "robosuite==1.5.2"]
+        subprocess.run(download, check=True)
+        with zipfile.ZipFile(next(Path().glob("robosuite-*.whl"))) as wheel:
+            wheel.extractall(members=[name for name in wheel.namelist() if "robots/ur5e/" in name])
+        Path("ur5e.yaml").write_text(
+            "mjcf: robosuite/models/assets/robots/ur5e/robot.xml\n"
+            "hand: right_hand\ntip: [0, 0, 0]\nbase: [0.85, 0.749, 0.4]\n"
+        )
+    return "ur5e.yaml"
+
+
+def arms() -> None:
+    seeds, cube_only, rows = TASK_SEEDS[:3], "--region 0.3x0.3x0.3", []
+    fetchs = trained("reach", SEEDS[:3])
+    for robot in ("panda", _ur5e()):
+        own = trained("panda", seeds, f"env.robot={robot}")
+        for label, runs, options in (
+            ("its own, cube", own, cube_only),
+            ("the Fetch's, cube", fetchs, f"{cube_only} --set env.robot={robot}"),
+            ("its own, largest box", own, LARGEST),
+            ("the same under ik", own, f"{LARGEST} --set env.control=ik"),
+            ("scripted, largest box", ["scripted"], f"{LARGEST} --set env.robot={robot}"),
+        ):
+            rows.append([robot, label, *scores(runs, options, "held")])
+    handover = "--set env.task=handover --set env.robot=panda"
+    rows.append(
+        ["panda", "handover", *scores(trained("handover", seeds, "env.robot=panda"), "", "held")]
+    )
+    rows.append(["panda", "scripted handover", *scores(["scripted"], handover, "held")])
+    print_table("Held of 1,000 goals", ["robot", "policy", "mean %", "each seed"], rows, 2)
+
+
 def cube() -> None:
     row = scores(trained("paper-cube", SEEDS[:3]), "--episodes 5000 --until-hit", "hit")
     print_table("paper-cube: hit of 5,000 goals", ["mean %", "each seed"], [row], 0)
@@ -280,6 +356,8 @@ if __name__ == "__main__":
                     physics,
                     drive,
                     errand,
+                    gentle,
+                    arms,
                     cube,
                     kills,
                 )

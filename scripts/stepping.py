@@ -1,4 +1,6 @@
-"""Prints the seconds that one step of a Gymnasium environment takes: `stepping.py ID [COUNT]`.
+"""Prints the seconds that one step of a Gymnasium environment takes.
+
+Usage: stepping.py ID [COUNT] [KEY=VALUE]...
 
 It runs in our environment and in the peers'. With COUNT it steps a vector, and counts each member.
 """
@@ -9,8 +11,9 @@ import time
 import gymnasium
 import numpy as np
 
-name, count = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 0
-env = gymnasium.make_vec(name, count) if count else gymnasium.make(name)
+name, count = sys.argv[1], next((int(each) for each in sys.argv[2:] if each.isdigit()), 0)
+settings = dict(each.split("=") for each in sys.argv[2:] if "=" in each)
+env = gymnasium.make_vec(name, count, **settings) if count else gymnasium.make(name, **settings)
 episodes = max(1, 40 // max(count, 1))
 actions = np.random.default_rng(0).uniform(-1, 1, (episodes, 50, *env.action_space.shape))
 timings = []

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from reacher.config.values import check_commas
+from reacher.config.values import check_commas, folded_keys
 from reacher.errors import InputError, alternatives
 from reacher.files import PathLike, read_text
 
@@ -121,6 +121,11 @@ def read_mapping(path: Path) -> dict[Any, Any]:
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold lines of `key: value`")
     return document
+
+
+def read_named(path: Path) -> dict[str, Any]:
+    """A file that a setting names. The config then holds its keys, and does not depend on it."""
+    return {"name": path.stem[:60]} | folded_keys(read_mapping(path))
 
 
 def shipped_documents(folder: Path) -> dict[str, Path]:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from reacher import parts
-from reacher.config.schema import CHOICES, SECTIONS, Config, section_class
+from reacher.config.schema import CHOICES, SECTIONS, Config, section_class, with_robot_file
 from reacher.config.values import FileName, Settings, validated
 from reacher.errors import InputError, alternatives, notify
 
@@ -67,7 +67,8 @@ def beside(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, str) and os.path.exists(folder / value):  # noqa: PTH110 - Never raises.
             keys = known_keys()
             field = keys.get(key) or keys[key.rpartition(".")[0]]
-            if FileName in field.metadata:
+            # A folder may be a run, but one that is named as a robot is not that robot.
+            if FileName in field.metadata and (key not in keys or (folder / value).is_file()):
                 found[key] = str(folder / value)
     return found
 
@@ -83,7 +84,7 @@ def build_section(section: str, settings: Mapping[str, Any], base: Settings | No
     if base is not None and not given:
         return base
     values = {key: getattr(base, key) for key in base.model_fields_set} if base else {}
-    values |= given
+    values |= with_robot_file(given)
     model = section_class(section, values)
     fields = model.model_fields
     for name in _within(section, dict.fromkeys(MAPPINGS)).keys() & fields.keys():

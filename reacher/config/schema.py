@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 from reacher import parts
 from reacher.config.values import (
     AnyCase,
+    FileName,
     Listed,
     Number,
     Settings,
@@ -23,6 +25,7 @@ from reacher.errors import InputError
 
 MAX_EPISODE_STEPS = 30_000
 MAX_HISTORY = 100
+DESCRIBED_ROBOT = "mjcf"
 
 
 def _ascending(span: tuple[float, float]) -> tuple[float, float]:
@@ -52,10 +55,10 @@ class EnvConfig(Settings):
 
     task: Name = "reach"
     """What must get to the goal: the gripper (reach), or an object that it carries or pushes."""
-    robot: Name = "fetch"
-    """The arm."""
+    robot: Annotated[Name, FileName] = "fetch"
+    """The arm: a name, or a YAML file that describes an MJCF model."""
     control: Name = "cartesian"
-    """cartesian: move the gripper along x, y and z. joint: a velocity for each free joint."""
+    """cartesian, ik: move the gripper, by a weld or by the motors. joint: joint velocities."""
     region: SizeOrStock = None
     """Full widths of the goal region in metres: XxYxZ, or XxY if flat. null: the stock goals."""
     anchor: Anchor = "rising"
@@ -149,9 +152,20 @@ def _combined(section: str, *own: type[Settings]) -> type[Settings]:
     return type(SECTIONS[section].__name__, tuple(bases), namespace)
 
 
+def with_robot_file(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A file as `env.robot` stands for the robot that reads such files, and for its `env.arm`."""
+    suffix = Path(str(values.get("robot", ""))).suffix.lower()
+    if suffix in (".xml", ".mjcf", ".urdf"):
+        raise InputError("env.robot takes a YAML file, with the keys mjcf, hand, tip and base")
+    if suffix in (".yaml", ".yml"):
+        return {**values, "robot": DESCRIBED_ROBOT, "arm": values["robot"]}
+    return dict(values)
+
+
 def section_class(section: str, values: Mapping[str, Any]) -> type[Settings]:
     """The settings of a section, together with those of the parts that its values choose."""
     own: list[type[Settings]] = []
+    values = with_robot_file(values)
     for key, kind in CHOICES[section].items():
         defaults = own[0] if own else SECTIONS[section]  # A task may prefer a robot or control.
         name = str(values.get(key, defaults.model_fields[key].default)).strip().lower()
@@ -164,7 +178,7 @@ def section_class(section: str, values: Mapping[str, Any]) -> type[Settings]:
 
 def section_of(section: str, values: Mapping[str, Any]) -> Any:
     """A section with these values, less those that its parts do not have."""
-    values = folded_keys(values)
+    values = with_robot_file(folded_keys(values))
     model = section_class(section, values)
     fields = model.model_fields
     return validated(model, {k: v for k, v in values.items() if k in fields}, prefix=section)

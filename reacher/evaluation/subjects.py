@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from reacher import parts
 from reacher.config import EnvConfig
 from reacher.config.keys import build_section, notify_of_ignored, plain
 from reacher.config.loading import as_yaml, layered, require_one_placement
@@ -23,6 +24,12 @@ REWARD_KEYS = ("env.reward", "env.costs")
 
 def default_env(task: str = "reach") -> EnvConfig:
     return build_section("env", {"env.task": task})
+
+
+def yardstick_control(env: EnvConfig) -> str:
+    """The task's usual control, or this one if it takes the same actions."""
+    usual = default_env(env.task).control
+    return env.control if parts.find("control", env.control).acts_like == usual else usual
 
 
 def require_same_interface(trained: Task, changed: Task) -> None:

@@ -20,7 +20,7 @@ from reacher.evaluation.subjects import (
     Subject,
     as_subject,
     changed_settings,
-    default_env,
+    yardstick_control,
 )
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task
@@ -130,7 +130,7 @@ def table(
     if wanted and "scripted" not in (subject.name for subject in subjects):
         yardsticks.append(as_subject("scripted"))
     # Yardsticks face the first policy's task and robot, under the control that they know.
-    usual = default_env(scored[0].env.task).control
+    usual = yardstick_control(scored[0].env)
     shared = build_section("env", {"env.control": usual}, scored[0].env)
     yardsticks = [replace(subject, env=shared) for subject in yardsticks]
 

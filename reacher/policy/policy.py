@@ -1,5 +1,7 @@
 """A trained policy: an observation and its own state in, an action and the next state out."""
 
+import copy
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -22,6 +24,7 @@ class Policy:
         self.inputs, self.actor = inputs, actor
         self.tensors = tensors
         """All that its agent learned, critics included, so that training can start from it."""
+        self.description: dict[str, Any] | None = None
         self.input_sizes, self.state_size = inputs.sizes, inputs.state_size
         self.action_size = actor.size
         self._shapes = [(key, (size,)) for key, size in inputs.sizes.items()]
@@ -105,9 +108,17 @@ class Policy:
             raise InputError(f"episode_start must have a flag for each of {count} observations")
         return np.where(fresh, np.float32(0), np.reshape(state, shape))
 
+    def describe(self) -> dict[str, Any]:
+        """Each input and action value's index, name, unit, frame and sign; the period; the base."""
+        if self.description is None:
+            raise InputError("only a policy that was stored in a run describes itself")
+        return copy.deepcopy(self.description)
+
     def to_bytes(self) -> bytes:
         arrays = self.inputs.arrays() | self.actor.arrays("actor")
         arrays |= {_NETWORKS + name: array for name, array in self.tensors.items()}
+        if self.description:
+            arrays["description"] = np.frombuffer(json.dumps(self.description).encode(), np.uint8)
         return safetensors.numpy.save({k: np.asarray(a, order="C") for k, a in arrays.items()})
 
     @classmethod
@@ -115,6 +126,8 @@ class Policy:
         """Raises ValueError, LookupError or TypeError unless its graphs run and fit together."""
         inputs, actor = Inputs.from_arrays(arrays), Graph.from_arrays(arrays, "actor")
         policy = cls(inputs, actor, networks(arrays))
+        if "description" in arrays:
+            policy.description = json.loads(arrays["description"].tobytes())
         with np.errstate(all="ignore"):
             policy.act(np.zeros((1, sum(inputs.sizes.values()))), np.zeros((1, inputs.state_size)))
         return policy

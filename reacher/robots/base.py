@@ -7,6 +7,7 @@ import numpy as np
 from reacher.errors import InputError
 from reacher.parts import register
 from reacher.sim.geometry import wrapped
+from reacher.sim.layout import Value
 from reacher.sim.robot import Control, Robot
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class Base(Control):
     def __init__(self, env: Any, robot: Robot) -> None:
         super().__init__(env, robot)
         if robot.chassis is None:
-            raise InputError(f"env.robot {env.robot} has no base that drives; use fetch")
+            raise InputError(f"env.robot {robot.title} has no base that drives; use fetch")
         self.chassis = robot.chassis
 
     def build(self, spec: Any) -> None:
@@ -98,6 +99,13 @@ class Base(Control):
         """Those that ask for these speeds, or the nearest that it has."""
         forward, turn = np.clip(speeds / TOP_SPEEDS, -1, 1).T
         return np.column_stack([forward, np.sign(turn) * np.sqrt(abs(turn))])
+
+    def action_values(self) -> list[Value]:
+        forward, turn = TOP_SPEEDS
+        return [
+            Value("speed.forward", f"{forward:g} m/s", "base", "forward; 0 or less stops"),
+            Value("speed.turn", f"{turn:g} rad/s, times its own size", "base", "to the left"),
+        ]
 
     def reflect(self, axis: int) -> np.ndarray:
         return np.array([1, 1 if axis == 2 else -1])

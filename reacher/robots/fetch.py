@@ -3,7 +3,7 @@
 import importlib.util
 from itertools import combinations, product
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from reacher.sim.robot import Chassis, Robot, Stance
 
 _JOINTS = "shoulder_pan shoulder_lift upperarm_roll elbow_flex forearm_roll wrist_flex wrist_roll"
 _BASE_Y = 0.48
-_STOCK_BASE = np.array([0.6919, 0.7441, 0.0])
+_STOCK_BASE = (0.6919, 0.7441, 0.0)
 _STRETCHED_TO_TABLE = np.array([-0.498, 0.005, -0.431])
 """The stock environments' move from the stretched arm to the lowest start."""
 _SETTLING_SECONDS = 0.4
-_FINGER_NEWTONS_PER_METRE = 30_000
 _SHOULDER = np.array([0.7245, 0.7441, 0.7873])
 """The point that the arm's first hinge circles, at `_SHOULDER_RADIUS`, as the shoulder pans."""
 _SHOULDER_RADIUS, _MAX_PAN, _ARM_LENGTH = 0.117, 1.6056, 0.9984
@@ -48,14 +47,18 @@ _NOT_THE_ROBOT = [
 ]
 
 
+def stock_assets() -> Path:
+    # Importing the package would print a notice and take 0.4 s.
+    package = importlib.util.find_spec("gymnasium_robotics")
+    assert package and package.origin
+    return Path(package.origin).parent / "envs/assets"
+
+
 def stock_spec() -> Any:
     """FetchReach's model, as it is."""
     import mujoco
 
-    # Importing the package would print a notice and take 0.4 s.
-    package = importlib.util.find_spec("gymnasium_robotics")
-    assert package and package.origin
-    return mujoco.MjSpec.from_file(str(Path(package.origin).parent / "envs/assets/fetch/reach.xml"))
+    return mujoco.MjSpec.from_file(str(stock_assets() / "fetch/reach.xml"))
 
 
 @register
@@ -64,6 +67,8 @@ class Fetch(Robot):
     joints = {joint: f"robot0:{joint}_joint" for joint in _JOINTS.split()}  # noqa: RUF012
     rest_angles = (0, -0.83, 0, 1.44, 0, 0.95, 0)
     joint_speeds = (1.256, 1.0, 1.57, 1.5, 1.57, 2.26, 2.26)  # From fetch_ros.
+    # Raised higher or rolled, the upper arm meets the head.
+    clear_ranges = {"shoulder_lift": (-0.96, 1.518), "upperarm_roll": (-0.1, 0.1)}  # noqa: RUF012
     fingers = ("robot0:r_gripper_finger_joint", "robot0:l_gripper_finger_joint")
     arm = "robot0:shoulder_pan_link"
     hand = "robot0:gripper_link"
@@ -71,7 +76,7 @@ class Fetch(Robot):
     handle = "robot0:mocap"
     pointing_down = (1.0, 0.0, 1.0, 0.0)
     frame = tuple(_FRAME)
-    chassis = Chassis(
+    chassis: ClassVar[Chassis] = Chassis(
         _FRAME[0],
         radius=0.29,
         laser=(0.235, 0.0, 0.2878),
@@ -122,13 +127,8 @@ class Fetch(Robot):
             for name in (*self.joints.values(), *self.fingers):
                 spec.delete(spec.joint(name))
 
-    def add_finger_motors(self, spec: Any) -> None:
-        import mujoco
-
-        for joint in reversed(self.fingers):  # The stock order.
-            motor = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-            motor.set_to_position(kp=_FINGER_NEWTONS_PER_METRE)
-            motor.ctrllimited, motor.ctrlrange = True, [0, 0.2]
+    def base_pose(self, stance: Stance) -> tuple[float, ...]:
+        return (_STOCK_BASE[0] + stance.base_x - Stance().base_x, _STOCK_BASE[1], 0.0, 0.0)
 
     def settle(self, model: Any, data: Any, stance: Stance) -> None:
         """As the stock environments do it."""

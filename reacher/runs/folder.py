@@ -20,6 +20,9 @@ from reacher.errors import InputError, command_line, notify
 from reacher.files import PathLike, read_text
 from reacher.policy import Policy
 from reacher.runs.format_1 import current_policy, current_settings
+from reacher.sim import kept
+from reacher.sim.description import describe
+from reacher.sim.task import make_task
 
 FORMAT = 2
 RECORD = "run.json"
@@ -28,6 +31,7 @@ POLICY = "policy.safetensors"
 PROGRESS = "progress.csv"
 CHECKPOINT = "checkpoint.safetensors"
 SKILLS = "skills"
+ROBOT = "robot.xml"
 MAX_RECORD_CHARACTERS = 50_000_000
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -153,20 +157,25 @@ class Run:
     def env(self) -> EnvConfig:
         """The `env` section alone, which needs no plug-in agent."""
         self._check_plugins(self.env_plugins)
+        self._offer_robot()
         return build_section("env", self.settings)
 
     @property
     def config(self) -> Config:
         self._check_plugins(self.record.plugins)
+        self._offer_robot()
         return build(self.settings)
 
     def policy(self) -> Policy:
         self.require_policy()
         content = self._read(POLICY)
         try:
-            return current_policy(safetensors.numpy.load(content))
+            policy = current_policy(safetensors.numpy.load(content))
         except (SafetensorError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{self.path} is damaged: {POLICY}: {error}") from None
+        if policy.description is None and not self.env_plugins:  # Format 1 has none.
+            policy.description = describe(make_task(self.env), policy.state_size)
+        return policy
 
     def progress(self) -> list[dict[str, Any]]:
         """The rows of progress.csv, with None for empty cells."""
@@ -196,6 +205,10 @@ class Run:
         self.require_policy()
         for name in (CONFIG, POLICY, PROGRESS):
             self._read(name)
+
+    def _offer_robot(self) -> None:
+        if (self.path / ROBOT).exists():
+            kept.remember(read_text(self.path / ROBOT, MAX_RECORD_CHARACTERS))
 
     def _check_plugins(self, needed: dict[str, parts.Origin]) -> None:
         for change in parts.changed_plugins(needed, self.path) if needed else ():

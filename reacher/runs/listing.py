@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reacher.config.keys import build_section
 from reacher.errors import InputError
 from reacher.files import PathLike
 from reacher.policy import Policy
@@ -25,8 +24,8 @@ def _run_folders(root: PathLike) -> Iterator[Path]:
             yield Path(folder)
 
 
-def _stock_region(run: Run, settings: dict[str, Any]) -> str:
-    return "stock" if run.env_plugins else make_task(build_section("env", settings)).region_name
+def _stock_region(run: Run) -> str:
+    return "stock" if run.env_plugins else make_task(run.env).region_name
 
 
 def _describe(path: Path) -> dict[str, Any]:
@@ -39,7 +38,7 @@ def _describe(path: Path) -> dict[str, Any]:
             "run": str(path),
             "status": run.record.status,
             "task": settings["env.task"],
-            "region": settings["env.region"] or _stock_region(run, settings),
+            "region": settings["env.region"] or _stock_region(run),
             "algorithm": settings["agent.algorithm"],
             "seed": int(settings["seed"]),
             "demonstrations": run.record.demonstrations,

@@ -19,8 +19,20 @@ from reacher.config import Config, config_yaml, load_config
 from reacher.errors import InputError
 from reacher.files import is_partial, write_atomically, write_csv
 from reacher.policy import Policy
-from reacher.runs.folder import CONFIG, FORMAT, POLICY, PROGRESS, RECORD, Run, RunRecord, checksum
+from reacher.runs.folder import (
+    CONFIG,
+    FORMAT,
+    POLICY,
+    PROGRESS,
+    RECORD,
+    ROBOT,
+    Run,
+    RunRecord,
+    checksum,
+)
 from reacher.runs.listing import RUNS
+from reacher.sim.description import describe
+from reacher.sim.task import make_task
 
 LOCK = ".lock"
 _PACKAGES = ("reacher", "mujoco", "gymnasium-robotics", "stable-baselines3", "torch", "numpy")
@@ -121,6 +133,9 @@ class RunWriter:
             )
         write_atomically(self.path / CONFIG, config_yaml(config))
         self.update(checksums=self._checksums(CONFIG) | kept)
+        self._task = make_task(config.env)
+        if model := self._task.robot.own_model:
+            write_atomically(self.path / ROBOT, model)
 
     def update(self, **fields: Any) -> None:
         self._store(self._record_with(**fields))
@@ -131,6 +146,7 @@ class RunWriter:
 
     def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
         self.write_progress(rows)
+        policy.description = describe(self._task, policy.state_size)
         content = policy.to_bytes()
         checksums = self._checksums(CONFIG, PROGRESS) | {POLICY: checksum(POLICY, content)}
         finished = self._record_with(

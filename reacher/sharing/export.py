@@ -1,5 +1,6 @@
 """`export`: a run's policy as ONNX, checked against the policy before it is written."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +36,8 @@ def export(run: Run | PathLike | None, out: PathLike, *, force: bool = False) ->
 
     from reacher.policy.onnx_graph import to_onnx
 
-    graph = to_onnx(policy, {"demonstrations": str(run.record.demonstrations)})
+    metadata = {"demonstrations": run.record.demonstrations, "interface": policy.description}
+    graph = to_onnx(policy, {key: json.dumps(value) for key, value in metadata.items()})
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     errors: list[float] = []
     act = _comparing(policy, session, errors.append)

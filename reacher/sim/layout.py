@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,42 @@ Kind = Literal["position", "velocity", "direction", "spin", "pose", "heading", "
 _SIZES = {"position": 3, "velocity": 3, "direction": 3, "spin": 3, "pose": 4, "heading": 1}
 
 
+_UNITS = {
+    "velocity": "m/step",
+    "spin": "rad/step",
+    "heading": "rad",
+    "pose": ("m", "m", "m", "rad"),
+}
+_UNITS |= {"position": "m", "direction": "m"}
+_ALONG, _ABOUT = (
+    tuple(f"{word} +{axis}" for axis in "xyz") for word in ("along", "anticlockwise about")
+)
+_HEADING = "anticlockwise from +x, seen from above"
+_SIGNS = {"spin": _ABOUT, "heading": _HEADING, "pose": (*_ALONG, _HEADING), "rate": "", "other": ""}
+
+
+class Value(NamedTuple):
+    """What one number of an observation or action means."""
+
+    name: str
+    unit: str
+    """What a value of 1 is."""
+    frame: str
+    sign: str
+    """Which way is positive."""
+
+
+def along_axes(name: str, unit: str) -> list[Value]:
+    return [
+        Value(f"{name}.{axis}", unit, "world", sign)
+        for axis, sign in zip("xyz", _ALONG, strict=True)
+    ]
+
+
+def unexplained(name: str, count: int) -> list[Value]:
+    return [Value(f"{name}.{index}", "", "", "") for index in range(count)]
+
+
 @dataclass(frozen=True)
 class Reading:
     """A named run of values in an observation."""
@@ -27,6 +63,11 @@ class Reading:
     read: Read
     rest: float | tuple[float, ...] = 0.0
     """What scaled features measure it from. Positions are measured from the task's origin."""
+    unit: str | tuple[str, ...] = ""
+    labels: tuple[str, ...] = ()
+    frame: str = "world"
+    sign: str | tuple[str, ...] = ""
+    """These four explain its values to users of a policy, where its kind does not."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("rate", "other") and _SIZES.get(self.kind) != self.size:
@@ -35,6 +76,19 @@ class Reading:
                 f"{located(self.read)}the reading {self.name} cannot be a {self.kind} of "
                 f"{self.size} values; the kinds are {sizes}, rate and other"
             )
+
+    @property
+    def values(self) -> list[Value]:
+        axes = (*"xyz", "heading") if self.kind in _SIZES else range(self.size)
+        labels = self.labels or list(axes)[: self.size]
+        names = [self.name] if self.size == 1 else [f"{self.name}.{label}" for label in labels]
+        texts = (
+            self.unit or _UNITS.get(self.kind, ""),
+            self.frame,
+            self.sign or _SIGNS.get(self.kind, _ALONG),
+        )
+        columns = ([text] * self.size if isinstance(text, str) else text for text in texts)
+        return list(map(Value, names, *columns))
 
 
 class Seen(dict[str, Any]):

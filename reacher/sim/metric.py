@@ -47,6 +47,8 @@ class Metric:
     digits: int = 3
     """These three say how a table shows it."""
     applies: Callable[["Simulator"], bool] = lambda world: True
+    prepare: Callable[[Any, Any], None] | None = None
+    """Given the `MjSpec` and the task, adds what it needs to a test's model."""
 
     def __post_init__(self) -> None:
         allowed = {

@@ -8,6 +8,7 @@ import numpy as np
 
 from reacher.errors import InputError
 from reacher.sim.facts import Fact
+from reacher.sim.metric import Metric
 from reacher.sim.task import Task
 
 COMPLIANCES = ("body_invweight0", "dof_invweight0")
@@ -34,12 +35,12 @@ def build_spec(task: Task) -> mujoco.MjSpec:
     return spec
 
 
-def prepare(task: Task, facts: Iterable[Fact] = ()) -> Start:
+def prepare(task: Task, measured: Iterable[Fact | Metric] = ()) -> Start:
     """The model, and the state that every episode starts from."""
     spec, robot = build_spec(task), task.robot
-    for fact in facts:
-        if fact.prepare:
-            fact.prepare(spec, task)
+    for each in measured:
+        if each.prepare:
+            each.prepare(spec, task)
     try:
         model = spec.compile()
     except ValueError as error:

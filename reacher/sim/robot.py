@@ -12,13 +12,15 @@ from reacher.config import values
 from reacher.config.schema import Name
 from reacher.errors import InputError, alternatives
 from reacher.region import Point
-from reacher.sim.layout import Reading, Seen
+from reacher.sim.layout import Reading, Seen, Value, unexplained
 
 if TYPE_CHECKING:
     from reacher.sim.simulator import Simulator
+    from reacher.sim.task import Task
 
 MAX_MOVE = 0.05
 """Metres that a Cartesian action of 1 asks the hand to move."""
+_FINGER_NEWTONS_PER_METRE = 30_000
 
 
 class Stance(NamedTuple):
@@ -60,22 +62,24 @@ class Robot(ABC):
 
     kind: ClassVar[str] = "robot"
     name: ClassVar[str]
-    joints: ClassVar[Mapping[str, str]]
+    joints: Mapping[str, str]
     """The arm's joints, consecutive in the model: their names in settings, and in the model."""
-    rest_angles: ClassVar[tuple[float, ...]]
-    joint_speeds: ClassVar[tuple[float, ...]]
+    rest_angles: tuple[float, ...]
+    joint_speeds: tuple[float, ...]
     """The most radians a second that each of the real arm's joints turns at."""
-    fingers: ClassVar[tuple[str, ...]]
+    clear_ranges: Mapping[str, tuple[float, float]] = {}
+    """For the joints whose whole range would let the arm hit the body: what `ik` keeps to."""
+    fingers: tuple[str, ...]
     """The fingers' joints, which follow the arm's."""
-    arm: ClassVar[str]
+    arm: str
     """The body that carries the whole arm."""
-    hand: ClassVar[str]
+    hand: str
     tip: ClassVar[str]
     """The site between the fingers."""
     handle: ClassVar[str]
-    pointing_down: ClassVar[tuple[float, ...]]
+    pointing_down: tuple[float, ...]
     """The hand's quaternion at the start. It need not have length 1."""
-    frame: ClassVar[tuple[str, ...]] = ()
+    frame: tuple[str, ...] = ()
     """The bodies that can never touch furniture, so that no time goes into checking."""
     chassis: ClassVar[Chassis | None] = None
 
@@ -85,7 +89,7 @@ class Robot(ABC):
 
         @model_validator(mode="after")
         def _in_the_arms_order(self) -> Self:
-            joints = parts.find("robot", vars(self)["robot"]).joints
+            joints = parts.find("robot", vars(self)["robot"]).joints_under(self)
             for joint in set(self.locked_joints) - joints.keys():
                 raise ValueError(
                     f"env.locked_joints: no joint {joint}; {alternatives(joint, joints)}"
@@ -101,13 +105,39 @@ class Robot(ABC):
         self.env = env
         self.free_joints = [joint for joint in self.joints if joint not in env.locked_joints]
 
+    @classmethod
+    def joints_under(cls, env: Any) -> Mapping[str, str]:
+        """`joints`, for a robot whose settings decide them."""
+        return cls.joints
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    @property
+    def own_model(self) -> str | None:
+        """The MJCF that a run must keep a copy of, since no package has it."""
+        return None
+
+    def fit(self, task: "Task") -> None:
+        """Get ready for the task's start and furniture, or refuse them."""
+
+    def base_pose(self, stance: Stance) -> tuple[float, ...] | None:
+        """Its base's x, y, z and heading in the world, to tell users of a policy."""
+        return None
+
     @abstractmethod
     def spec(self, stance: Stance) -> Any:
         """A new `MjSpec` with the robot on a floor, and no actuators."""
 
-    @abstractmethod
     def add_finger_motors(self, spec: Any) -> None:
         """A position actuator for each finger, under the name of its joint."""
+        import mujoco
+
+        for joint in reversed(self.fingers):  # The stock order.
+            motor = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            motor.set_to_position(kp=_FINGER_NEWTONS_PER_METRE)
+            motor.ctrllimited, motor.ctrlrange = True, [0, 0.2]
 
     @abstractmethod
     def settle(self, model: Any, data: Any, stance: Stance) -> None:
@@ -132,6 +162,8 @@ class Control(ABC):
     name: ClassVar[str]
     size: int
     """The arm's action values, each from -1 to 1."""
+    acts_like: str | None = None
+    """Another control whose policies it can carry out, and the reverse."""
     idle_finger_action = False
     """Keep a last action value even where the task blocks the fingers."""
     drags_hand = False
@@ -181,6 +213,10 @@ class Control(ABC):
         """The networks' inputs from its readings."""
         return []
 
+    def action_values(self) -> list[Value]:
+        """What each of its action values means."""
+        return unexplained("action", self.size)
+
     def reflect(self, axis: int) -> np.ndarray | None:
         """The sign of each action value in a world mirrored along the axis. None: no symmetry."""
         return None
@@ -188,5 +224,5 @@ class Control(ABC):
     def towards(self, move: np.ndarray) -> np.ndarray:
         """The actions that move the hand straight along these vectors, in metres."""
         raise InputError(
-            "scripted moves the gripper in straight lines; it needs env.control cartesian"
+            "scripted moves the gripper in straight lines; it needs env.control cartesian or ik"
         )

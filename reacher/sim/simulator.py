@@ -35,7 +35,7 @@ class Simulator:
         """`measured`: also work out the facts that only metrics read."""
         self.task, self.count, self._measured, robot = task, count, measured, task.robot
         self._facts = task.facts if measured else task.outcome_facts
-        self._start = prepare(task, self._facts)
+        self._start = prepare(task, [*self._facts, *(task.all_metrics if measured else ())])
         self.model = model = self._start.model
         self.batch = batch = Batch(model, count, min(threads, count), persistent=task.sleeps)
         self.qpos, self.qvel = batch.qpos, batch.qvel
@@ -51,15 +51,16 @@ class Simulator:
         at = slice(places[0], places[0] + spacing * len(fingers), spacing)
         self.fingers, self.finger_travel = self.qpos[:, at], self.travel[:, at]
         self._start_fingers = self._start.qpos[at]
+        if not fingers:  # As blocked ones read, so that a reach policy fits any arm.
+            self.fingers, self.finger_travel = np.zeros((2, count, 2))
+            self._start_fingers = np.zeros(2)
         self._finger_motors = [model.actuator(j).id for j in robot.fingers if task.moves_fingers]
         self.ctrl, self._warnings = batch.ctrl, batch.warning[..., 1]
         handle, hand = model.body(robot.handle).mocapid[0], batch.body(robot.hand)
         self.handle_position = batch.mocap_pos[:, handle]
         self.handle_quaternion = batch.mocap_quat[:, handle]
         self.hand_position, self.hand_quaternion = hand.xpos, hand.xquat
-        self._pointing_down = turned_quaternion(
-            robot.pointing_down, np.array([task.stance.heading])
-        )
+        self.pointing_down = turned_quaternion(robot.pointing_down, np.array([task.stance.heading]))
         self._sites: dict[str, Site] = {}
         self._contacts: dict[str, np.ndarray] = {}
         self.tip = self.site(task.tip)
@@ -91,12 +92,16 @@ class Simulator:
 
     def touched(self, sensor: str) -> np.ndarray:
         """Whether a contact sensor found any, in any substep of the last step."""
+        return np.count_nonzero(self.samples(sensor), axis=1) > 0
+
+    def samples(self, sensor: str) -> np.ndarray:
+        """Its values in each substep of the last step, flat, with the substeps in any order."""
         if sensor not in self._contacts:
-            samples = self.task.substeps
+            count, own = self.task.substeps, self.model.sensor(sensor)
             # MuJoCo keeps two counters and the samples' times before their values.
-            first = self.model.sensor_historyadr[self.model.sensor(sensor).id] + 2 + samples
-            self._contacts[sensor] = self.batch.history[:, first : first + samples]
-        return np.count_nonzero(self._contacts[sensor], axis=1) > 0
+            first = self.model.sensor_historyadr[own.id] + 2 + count
+            self._contacts[sensor] = self.batch.history[:, first : first + count * own.dim[0]]
+        return self._contacts[sensor]
 
     def put(self, body: str, poses: np.ndarray) -> None:
         """In `Task.arrange`: a fixed body's x, y, z and heading in each simulation."""
@@ -110,7 +115,7 @@ class Simulator:
     def drag_hand(self, move: np.ndarray) -> None:
         """Put the handle this far from the hand, pointing down."""
         np.add(self.hand_position, move, out=self.handle_position)
-        np.add(self.hand_quaternion, self._pointing_down, out=self.handle_quaternion)
+        np.add(self.hand_quaternion, self.pointing_down, out=self.handle_quaternion)
 
     def move_fingers(self, change: np.ndarray) -> None:
         self.ctrl[:, self._finger_motors] = self.fingers + change
@@ -135,6 +140,7 @@ class Simulator:
             self.batch.eq_active[:, 0] = False
         self.batch.forward(stage=_POSITIONS)
         self.tip_at_start = self.tip_before = self.tip.position.copy()
+        self.tip_two_before, self.angles_before = self.tip_before, self.qpos[:, self.arm].copy()
         if not self._checked:
             self._check_shapes()
             # MuJoCo fills a field that was first read just now only in its next call.
@@ -155,7 +161,8 @@ class Simulator:
             moving = slice(None) if active is None else active
             self.goals[moving] = self.paths[moving, min(self.steps, self.paths.shape[1] - 1)]
         if self._measured:
-            self.tip_before = self.tip.position.copy()
+            self.tip_two_before, self.tip_before = self.tip_before, self.tip.position.copy()
+            self.angles_before = self.qpos[:, self.arm].copy()
         self.task.command(self, actions)
         self._advance(active, self._stage)
         if not self.task.moves_fingers:

@@ -36,5 +36,11 @@ class Site:
     def measure(self) -> None:
         """Jacobian x `qvel`, for the whole batch."""
         np.vecmat(self._travel * self._moves_it, self._motions, out=self._twist)
-        turning = np.vecmat(self.position - self._pivot, _CROSS).reshape(-1, 3, 3)
-        np.add(self._pivot_velocity, np.vecmat(self.spin, turning), out=self.velocity)
+        self._turning = np.vecmat(self.position - self._pivot, _CROSS).reshape(-1, 3, 3)
+        np.add(self._pivot_velocity, np.vecmat(self.spin, self._turning), out=self.velocity)
+
+    def jacobian(self, dofs: np.ndarray) -> np.ndarray:
+        """Its spin and then its velocity for a unit of each, which must move it: (N, dofs, 6)."""
+        motions = self._motions.take(dofs, axis=1)
+        motions[..., 3:] += motions[..., :3] @ self._turning
+        return motions

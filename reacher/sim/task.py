@@ -14,7 +14,7 @@ from reacher.errors import InputError, alternatives
 from reacher.region import Box, Point, Region
 from reacher.sim.facts import ACTION_CHANGE, Fact, Facts
 from reacher.sim.geometry import length, wrapped
-from reacher.sim.layout import Layout, Reading, Seen
+from reacher.sim.layout import Layout, Reading, Seen, Value, unexplained
 from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import Control, Robot, Stance
 from reacher.sim.sketch import Sketch
@@ -102,6 +102,7 @@ class Task(ABC):
     skills: tuple[Skill, ...] = ()
     """For `agent.algorithm: skills`. An action is then all of theirs, in this order."""
 
+    world_frame = "x ahead of the robot, y to its left, z up from the floor"
     has_regions = True
     """Whether goals come from a box that a test may move, resize, or replace by its own goals."""
     start: Point
@@ -315,7 +316,18 @@ class Task(ABC):
     @property
     def interface(self) -> dict[str, Any]:
         """The settings that fix what a policy takes and gives."""
-        return {"env.task": self.env.task, "env.control": self.env.control} | self.control.interface
+        control = self.control.acts_like or self.control.name
+        return {"env.task": self.env.task, "env.control": control} | self.control.interface
+
+    def action_values(self) -> list[Value]:
+        """What each means. Override it for actions of your own."""
+        own = self.control.action_values()
+        if self.action_size != len(own) + (self.moves_fingers or self.control.idle_finger_action):
+            return unexplained("action", self.action_size)
+        moving = Value("fingers", "1 m/step of each finger's target", "gripper", "open")
+        return [*own, moving if self.moves_fingers else Value("unused", "1", "", "")][
+            : self.action_size
+        ]
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -393,6 +405,7 @@ def make_task(env: EnvConfig) -> Task:
         raise task.refuse(
             f"env.control {env.control}", f"use {task.Settings.model_fields['control'].default}"
         )
+    task.robot.fit(task)
     for key in ("region", "centre", "anchor"):
         if getattr(env, key) != EnvConfig.model_fields[key].default:
             task.require_regions(f"env.{key}")

@@ -16,7 +16,7 @@ from reacher.config.loading import layered, read_settings
 from reacher.config.schema import SECTIONS
 from reacher.config.values import validated
 from reacher.errors import InputError
-from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS, default_env
+from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS, yardstick_control
 from reacher.study.schema import StudyFile, Variant
 from reacher.study.testing import NamedSettings, Test, plan_tests
 from reacher.training.checking import check_new_config
@@ -130,7 +130,7 @@ class Expansion:
         return self._sections[key]
 
     def _yardstick(self, own: Combination, peer: _Peer | None) -> Cell:
-        """It takes the env and the tests of its peer, under the task's usual control."""
+        """It takes the env and the tests of its peer, under a control that it knows."""
         with self._naming(f"{own.name} for {peer[0].name}" if peer else own.name):
             settings, test_settings = self._settings(own), own.test_settings
             if peer:
@@ -139,7 +139,7 @@ class Expansion:
                 env = plain("env", peer[1].config.env)
                 # Only the study itself can put `random` under another control.
                 control = settings.get("env.control") if own.yardstick == "random" else None
-                control = control or default_env(peer[1].config.env.task).control
+                control = control or yardstick_control(peer[1].config.env)
                 settings = env | {"env.control": control} | asked
                 test_settings = test_settings or peer[0].test_settings
             only_env = {key: value for key, value in settings.items() if key.startswith("env.")}

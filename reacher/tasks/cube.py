@@ -40,6 +40,7 @@ ARM_GAP = 0.02
 MAX_DRAWS = 2000
 UP = np.array([0.0, 0.0, 1.0])
 FLAT = 1 - UP
+_RELATIVE = "world, less the gripper's"
 # Where the sine and cosine of each Euler angle stand among a rotation matrix's nine entries.
 _SINES, _COSINES, _SINE_SIGNS = np.array([5, 2, 1]), np.array([8, 5, 0]), np.array([-1.0, 1, -1])
 
@@ -58,10 +59,29 @@ class CubeTask(Tabletop):
     readings: tuple[Reading, ...] = (
         GRIPPER,
         OBJECT,
-        Reading("object_offset", 3, "direction", lambda w: w.site(CUBE).position - w.tip.position),
+        Reading(
+            "object_offset",
+            3,
+            "direction",
+            lambda w: w.site(CUBE).position - w.tip.position,
+            frame=_RELATIVE,
+        ),
         replace(FINGERS, rest=0.02),
-        Reading("object_rotation", 3, "spin", _euler_angles),
-        Reading("object_velocity", 3, "velocity", lambda w: w.site(CUBE).velocity - w.tip.velocity),
+        Reading(
+            "object_rotation",
+            3,
+            "spin",
+            _euler_angles,
+            unit="rad",
+            frame="world, as intrinsic x-y-z Euler angles",
+        ),
+        Reading(
+            "object_velocity",
+            3,
+            "velocity",
+            lambda w: w.site(CUBE).velocity - w.tip.velocity,
+            frame=_RELATIVE,
+        ),
         Reading("object_spin", 3, "spin", lambda world: world.site(CUBE).spin),
         GRIPPER_VELOCITY,
         FINGER_VELOCITY,

@@ -61,6 +61,13 @@ class Reach(Tabletop):
         if self.env.instrument_length:
             self._add_instrument(spec)
 
+    def features(self, seen: Seen) -> Any:
+        """To stay off the table it must also know how near that is, which offsets do not say."""
+        if "table_contact" not in self.costs:
+            return super().features(seen)
+        nearness = np.clip(2 - 40 * (seen["gripper"][:, 2:] - JUST_ABOVE_TABLE), 0, 3)
+        return np.concatenate([super().features(seen), nearness], axis=1)
+
     def asymmetry(self) -> str | None:
         return "env.instrument_angle" if self.env.instrument_angle else super().asymmetry()
 
@@ -70,8 +77,13 @@ class Reach(Tabletop):
     def _add_instrument(self, spec: Any) -> None:
         import mujoco
 
-        size, (ahead, _, up) = self.env.instrument_length, self.stance.tool
-        tip = np.array([-up, 0.0, ahead])  # The hand's x axis points down, and its z axis ahead.
+        size, down, axes = (
+            self.env.instrument_length,
+            np.array(self.robot.pointing_down),
+            np.zeros(9),
+        )
+        mujoco.mju_quat2Mat(axes, down)
+        tip = self.stance.tool @ axes.reshape(3, 3) / (down @ down)  # In the hand's frame.
         site = spec.site(self.robot.tip)
         instrument = spec.body(self.robot.hand).add_body(name="instrument", pos=site.pos)
         instrument.add_geom(

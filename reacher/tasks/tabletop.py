@@ -17,8 +17,15 @@ STOCK_WIDTH = 0.3
 
 GRIPPER = Reading("gripper", 3, "position", lambda world: world.tip.position)
 GRIPPER_VELOCITY = Reading("gripper_velocity", 3, "velocity", lambda world: world.tip.velocity)
-FINGERS = Reading("fingers", 2, "other", lambda world: world.fingers)
-FINGER_VELOCITY = Reading("finger_velocity", 2, "rate", lambda world: world.finger_travel)
+_OF_FINGERS: dict[str, Any] = {
+    "labels": ("right", "left"),
+    "frame": "gripper",
+    "sign": "open, from closed",
+}
+FINGERS = Reading("fingers", 2, "other", lambda world: world.fingers, unit="m", **_OF_FINGERS)
+FINGER_VELOCITY = Reading(
+    "finger_velocity", 2, "rate", lambda world: world.finger_travel, unit="m/step", **_OF_FINGERS
+)
 
 
 class Tabletop(Task):

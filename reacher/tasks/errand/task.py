@@ -11,7 +11,7 @@ from reacher.config.values import Whole
 from reacher.parts import register
 from reacher.region import Region
 from reacher.sim.geometry import turned, turned_quaternion, wrapped
-from reacher.sim.layout import Reading, Seen
+from reacher.sim.layout import Reading, Seen, Value
 from reacher.sim.robot import Stance
 from reacher.sim.sketch import Sketch
 from reacher.sim.task import Episode, Skill, View
@@ -44,11 +44,28 @@ _STEPS_A_DRIVING_STEP = round(Drive.step_seconds / Nurse.step_seconds)
 """The base and the laser keep the drive's period. A policy that is asked more often bumps."""
 _CAPTIONS = {stage: phase for phase, stages in outcomes.PHASES.items() for stage in stages}
 _NURSES_KEYS = (
-    *("robot", "control", "tolerance", "hand_speed", "instruments", "request", "speed_limiter"),
+    *(
+        "robot",
+        "control",
+        "tolerance",
+        "hand_speed",
+        "instruments",
+        "request",
+        "speed_limiter",
+        "max_speed",
+    ),
     *("sensor_noise", "action_delay", "mass_scale", "friction_scale", "damping_scale"),
 )
 _DRIVES_KEYS = ("robot", "sensor_noise", *RoomSettings.__annotations__)
-_STAGE = Reading("stage", 1, "other", lambda world: 1.0 * world.state.stage[:, None])
+_STAGE = Reading(
+    "stage",
+    1,
+    "other",
+    lambda world: 1.0 * world.state.stage[:, None],
+    unit="1",
+    frame="",
+    sign="counts the stages from 0",
+)
 
 
 def _in_the_world(poses: np.ndarray, frame: np.ndarray) -> np.ndarray:
@@ -91,6 +108,8 @@ class Errand(Indoors, Nurse):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.refuse_changes("its arm must fold away", "locked_joints")
+        if not self.control.drags_hand:
+            raise self.refuse(f"env.control {env.control}", "use cartesian")
         self._arm_poses: dict[Stage, Any] = {}
 
     def scene(self, spec: Any) -> None:
@@ -114,7 +133,9 @@ class Errand(Indoors, Nurse):
                 down = turned_quaternion(robot.pointing_down, np.array([heading]))[0]
                 pan = np.arctan2(tip[1], tip[0])
                 near = np.add(robot.rest_angles, [pan, 0, 0, 0, 0, 0, pan - heading])
-                self._arm_poses[stage] = angles_for(model, robot, tip, down, near)[0]
+                self._arm_poses[stage] = angles_for(
+                    model, robot.joints.values(), robot.tip, tip, down, near
+                )[0]
         return self._arm_poses
 
     def draw(self, rng: np.random.Generator) -> Episode:
@@ -154,6 +175,9 @@ class Errand(Indoors, Nurse):
             self.wheels.ramp(world, actions[:, ARM_ACTIONS:] * driving[:, None], Drive.step_seconds)
         self.wheels.brake(world, ~driving)
         progress.traffic.walk()
+
+    def action_values(self) -> list[Value]:
+        return [*super().action_values(), *self.wheels.action_values()]
 
     def to_tray(self, world: "Simulator", points: np.ndarray) -> np.ndarray:
         tray = world.state.tray

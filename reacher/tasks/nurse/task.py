@@ -15,7 +15,7 @@ from reacher.parts import register
 from reacher.region import Box, Region
 from reacher.sim.facts import Facts
 from reacher.sim.geometry import capped, length, turned, wrapped
-from reacher.sim.layout import Reading, Seen
+from reacher.sim.layout import Reading, Seen, Value
 from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import MAX_MOVE, Stance
 from reacher.sim.task import STEP_SECONDS, Episode, Task, View
@@ -71,14 +71,31 @@ class Nurse(Task):
     readings: tuple[Reading, ...] = (
         GRIPPER,
         Reading("gripper_heading", 1, "heading", lambda world: _heading(world)[:, None]),
-        Reading("gripper_direction", 3, "direction", lambda world: world.tip.axes[:, :, 0]),
+        Reading(
+            "gripper_direction", 3, "direction", lambda world: world.tip.axes[:, :, 0], unit="1"
+        ),
         GRIPPER_VELOCITY,
         FINGERS,
         FINGER_VELOCITY,
         Reading("grasp_point", 3, "position", lambda world: world.state.grasp),
         HANDLE,
-        Reading("distance_to_palm", 1, "other", lambda world: _to_palm(world)[:, None]),
-        Reading("taken", 1, "other", lambda world: 1.0 * (world.state.since_taken[:, None] >= 0)),
+        Reading(
+            "distance_to_palm",
+            1,
+            "other",
+            lambda world: _to_palm(world)[:, None],
+            unit="m",
+            sign="away",
+        ),
+        Reading(
+            "taken",
+            1,
+            "other",
+            lambda world: 1.0 * (world.state.since_taken[:, None] >= 0),
+            unit="1",
+            frame="",
+            sign="1 once the hand has begun to close",
+        ),
     )
     achiever = "handle"
     heading_tolerance = np.radians(20)
@@ -207,6 +224,17 @@ class Nurse(Task):
         self.control.move_hand(world, move, heading, turn)
         opening = np.interp(fingers, (-1, 1), (-scene.SQUEEZE, scene.FINGER_TRAVEL))
         world.move_fingers(opening[:, None] - world.fingers)
+
+    def action_values(self) -> list[Value]:
+        stride = f"{MAX_MOVE:g} m/step, or less near the tray and the hand"
+        return [
+            *(
+                Value(f"move.{way}", stride, "gripper's heading", way)
+                for way in ("forward", "left", "up")
+            ),
+            Value("turn", f"{MAX_TURN:g} rad/step", "world", "anticlockwise about +z"),
+            Value("fingers", "1", "gripper", "1 is open, and -1 squeezes"),
+        ]
 
     def stride(self, world: "Simulator", gripper: np.ndarray, to_palm: np.ndarray) -> np.ndarray:
         """The metres that an action of 1 asks for: fewer near the tray and the hand."""

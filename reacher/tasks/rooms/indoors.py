@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Indoors(Task):
     has_regions = marks_goal = False
     start = origin = (0.0, 0.0, 0.0)
+    world_frame = "x and y along the walls from a corner of the floor; z up"
     episodes_shown = 1
     stops_at_stations = False
     """Whether the robot's goals are in front of the tray and the surgeon."""

@@ -21,8 +21,26 @@ _GAVE_UP = 0.1
 BASE = Reading("base", 4, "pose", base_pose)
 READINGS = (
     BASE,
-    Reading("base_speeds", 2, "other", base_speeds),
-    Reading("laser", RAYS, "other", lambda world: world.state.traffic.ranges, rest=2.0),
+    Reading(
+        "base_speeds",
+        2,
+        "other",
+        base_speeds,
+        unit=("m/s", "rad/s"),
+        labels=("forward", "turn"),
+        frame="base",
+        sign=("forward", "to the left"),
+    ),
+    Reading(
+        "laser",
+        RAYS,
+        "other",
+        lambda world: world.state.traffic.ranges,
+        rest=2.0,
+        unit="m",
+        frame="laser, 0.235 m ahead of the base's centre",
+        sign="outwards; evenly from 110 degrees right to 110 left",
+    ),
 )
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from reacher.config.documents import read_mapping
-from reacher.config.values import Listed, Number, Settings, folded_keys, validated
+from reacher.config.documents import read_named
+from reacher.config.values import Listed, Number, Settings, validated
 
 MAX_SIDE = 20
 MAX_THINGS = 100
@@ -82,11 +82,9 @@ class FloorPlan(Settings):
 
 
 def _from_its_file(value: Any) -> Any:
-    """The config then holds the plan itself, so that a run does not depend on the file."""
     if not isinstance(value, str | Path):
         return value
-    path = Path(value)
-    return validated(FloorPlan, {"name": path.stem[:60]} | folded_keys(read_mapping(path)), path)
+    return validated(FloorPlan, read_named(Path(value)), value)
 
 
 PlanOrFile = Annotated[FloorPlan | None, BeforeValidator(_from_its_file)]

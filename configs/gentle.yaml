@@ -1,0 +1,15 @@
+# Reach as a real arm could: by its motors, within their speeds, at 0.25 m/s, off the table.
+env:
+  region: 0.3x0.3x0.3
+  control: ik
+  max_speed: 0.25
+  episode_steps: 150
+  costs: {table_contact: 3, action_change: 3}
+agent:
+  gamma: 0.95
+  warmup_steps: 1200
+  average_updates: 500
+train:
+  steps: 28_800
+  simulations: 16
+  log_every: 2400
