@@ -4,12 +4,12 @@ env:
   control: ik
   max_speed: 0.25
   episode_steps: 150
-  costs: {table_contact: 3, action_change: 3}
+  costs: {table_contact: 3, action_change: 3, movement: 0.5}
 agent:
   gamma: 0.95
   warmup_steps: 1200
-  average_updates: 500
+  average_updates: 1500
 train:
-  steps: 28_800
+  steps: 38_400
   simulations: 16
   log_every: 2400

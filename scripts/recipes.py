@@ -239,13 +239,13 @@ MOTION = ("peak_speed", "peak_acceleration", "peak_joint_speed", "peak_contact_f
 
 
 def gentle() -> None:
-    rows, seconds = [], []
-    for seed in TASK_SEEDS:
+    rows, seconds, seeds = [], [], range(2005, 2010)
+    for seed in seeds:
         shutil.rmtree(out := f"gentle-{seed}", ignore_errors=True)
         seconds.append(ours(f"train gentle --seed {seed} --out {out}").seconds)
     slow = "--set env.control=ik --set env.max_speed=0.25 --set env.episode_steps=150"
     [fast] = trained("reach", SEEDS[:1])
-    policies = [f"gentle-{seed}" for seed in TASK_SEEDS]
+    policies = [f"gentle-{seed}" for seed in seeds]
     for policy in (*policies, f"scripted {slow}", f"{fast} {slow}", fast):
         [box] = ours(
             f"eval {policy} {LARGEST} --episodes 500 --out rows.csv --force {GOALS}"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import cli, refused
 
 import reacher
-from reacher.config.documents import STUDIES
+from reacher.config.documents import SHIPPED, STUDIES
 from reacher.config.keys import flatten, known_keys
 from reacher.region import Region
 from reacher.robots.fetch import Fetch
@@ -218,6 +218,8 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "nurse",
         "drive",
         "errand",
+        "gentle",
+        "panda",
         "td3",
         "ddpg",
         "tqc",
@@ -231,6 +233,7 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
     texts = "".join(
         cli("config", name).stdout for name in ("paper", "push", "nurse", "errand", "td3", "ppo")
     )
+    texts += cli("config", "--set", f"env.robot={SHIPPED / 'robots/six-axis.yaml'}").stdout
     for key, field in KEYS.items():
         assert field.description and f"# {field.description}" in texts, key
 

@@ -72,7 +72,7 @@ class EnvConfig(Settings):
     reward: Annotated[Literal["sparse", "dense"], AnyCase] = "sparse"
     """sparse: 0 where the goal is met, else -1. dense: minus the distance in metres."""
     costs: Costs = Field(default_factory=Weights)
-    """What each step pays for the task's facts, by name: table_contact, action_change."""
+    """What a step pays for the task's facts: table_contact, action_change, movement."""
     start_region: Size | None = None
     """Widths of a region that the gripper starts in. null: the fixed start pose."""
     sensor_noise: Number = Field(0.0, ge=0, le=0.5)

@@ -28,7 +28,9 @@ _LEAD = 3.0
 """How many steps' moves the handle is put ahead of the hand."""
 _RIGHTING = 0.02
 """Radians a step by which a tilted hand turns back. More would keep it from far goals."""
-_SPEED_SHARE, _RANGE_MARGIN = 0.94, 0.02
+_QUICKEST = 0.65
+"""The share of its top speed that a joint may gain or lose in a step."""
+_SPEED_SHARE, _RANGE_MARGIN = 0.9, 0.02
 """Of a joint's speed, and radians from the ends of its range, since the servos overshoot."""
 
 
@@ -149,7 +151,7 @@ class Ik(_Moves, _Servos):
 
     name = "ik"
     acts_like = Cartesian.name
-    _damping = 400.0  # With less, the heavy joints lag, and the light ones overshoot their speeds.
+    _damping = 600.0  # With less, the heavy joints lag, and the light ones overshoot their speeds.
 
     def tune(self, model: Any) -> None:
         super().tune(model)
@@ -183,11 +185,19 @@ class Ik(_Moves, _Servos):
         turn = most_turn * capped(turn_between(world.hand_quaternion, quaternion) / most_turn, 1)
         change = joint_moves(jacobian, turn, self._limited(move), room)
         # Slowed as a whole, so that the hand keeps its direction.
-        excess = np.maximum.reduce(abs(change) / self._most, axis=1, keepdims=True, initial=1)
+        excess = self._excess(change)
         if self._longest:
             reached = length(np.vecmat(change, jacobian[..., 3:]))[:, None]
             excess = np.maximum(excess, reached / self._longest)
-        world.ctrl[:, -len(self._dofs) :] = change / (excess * (STEP_SECONDS * MAX_JOINT_SPEED))
+        # A joint that reversed at once would fling the others past their limits.
+        now = world.travel.take(self._dofs, axis=1)
+        change = change / excess - now
+        change = now + change / self._excess(change / _QUICKEST)
+        change = np.minimum(np.maximum(change, room[0]), room[1])
+        world.ctrl[:, -len(self._dofs) :] = change / (STEP_SECONDS * MAX_JOINT_SPEED)
+
+    def _excess(self, change: np.ndarray) -> np.ndarray:
+        return np.maximum.reduce(abs(change) / self._most, axis=1, keepdims=True, initial=1)
 
 
 @register

@@ -67,8 +67,6 @@ class Fetch(Robot):
     joints = {joint: f"robot0:{joint}_joint" for joint in _JOINTS.split()}  # noqa: RUF012
     rest_angles = (0, -0.83, 0, 1.44, 0, 0.95, 0)
     joint_speeds = (1.256, 1.0, 1.57, 1.5, 1.57, 2.26, 2.26)  # From fetch_ros.
-    # Raised higher or rolled, the upper arm meets the head.
-    clear_ranges = {"shoulder_lift": (-0.96, 1.518), "upperarm_roll": (-0.1, 0.1)}  # noqa: RUF012
     fingers = ("robot0:r_gripper_finger_joint", "robot0:l_gripper_finger_joint")
     arm = "robot0:shoulder_pan_link"
     hand = "robot0:gripper_link"
@@ -86,6 +84,12 @@ class Fetch(Robot):
             (0.95, -0.3, -0.1, 2.2, 0, -0.33, 0.5),
         ),
     )
+
+    def fit(self, task: Any) -> None:
+        # Raised higher or rolled, the upper arm meets the head.
+        self.clear_ranges = {"shoulder_lift": (-0.96, 1.518), "upperarm_roll": (-0.1, 0.1)}
+        if task.stance.torso is None:  # So low, it works raised, and would pan into the torso.
+            self.clear_ranges["shoulder_pan"] = (-0.96, 0.96)
 
     def spec(self, stance: Stance) -> Any:
         """The stock model, less what physics never uses."""

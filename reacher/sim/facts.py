@@ -72,3 +72,5 @@ def _action_change(world: Any) -> np.ndarray:
 
 ACTION_CHANGE = Fact("action_change", _action_change, most=4, history=1)
 """The mean square of how far each of the arm's action values moved since the last step."""
+MOVEMENT = Fact("movement", lambda w: abs(w.action[:, : w.task.control.size]).mean(axis=1))
+"""Their mean size. A change costs nothing in a steady drift, and this does."""

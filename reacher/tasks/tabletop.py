@@ -5,7 +5,7 @@ from typing import Any
 
 from reacher.policy.features import LinearFeatures, Term
 from reacher.region import Region
-from reacher.sim.facts import contact
+from reacher.sim.facts import MOVEMENT, contact
 from reacher.sim.layout import Reading, Seen
 from reacher.sim.metric import Metric
 from reacher.sim.task import Task
@@ -34,7 +34,7 @@ class Tabletop(Task):
     furniture = {"table": TABLE}  # noqa: RUF012
     lowest_start = JUST_ABOVE_TABLE
     stock_region = Region(STOCK_WIDTH, STOCK_WIDTH)
-    facts = (contact("table_contact", "table0", breaks_mirror="z"), *Task.facts)
+    facts = (contact("table_contact", "table0", breaks_mirror="z"), *Task.facts, MOVEMENT)
     metrics: tuple[Metric, ...] = (
         Metric(
             "touched_table",
