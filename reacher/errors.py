@@ -54,7 +54,7 @@ def located(function: object) -> str:
 def alternatives(word: str, choices: Iterable[str]) -> str:
     """What would work in place of `word`: the nearest choice, or else all of them."""
     known = list(choices)
-    nearest = difflib.get_close_matches(word[:100], known, n=1)
+    nearest = difflib.get_close_matches(word[:100], known, n=1, cutoff=0.65)
     return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
 
 

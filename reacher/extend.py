@@ -8,7 +8,7 @@ from reacher.robots.controls import Cartesian
 from reacher.robots.fetch import Fetch
 from reacher.sim.facts import Fact, add_contact_sensor, contact
 from reacher.sim.geometry import capped, length, turned, turned_quaternion, wrapped
-from reacher.sim.layout import Reading
+from reacher.sim.layout import Reading, Value
 from reacher.sim.metric import Grouping, Metric
 from reacher.sim.robot import Chassis, Control, Robot, Stance
 from reacher.sim.sketch import Sketch
@@ -41,6 +41,7 @@ __all__ = [
     "Skill",
     "Stance",
     "Task",
+    "Value",
     "View",
     "add_contact_sensor",
     "capped",

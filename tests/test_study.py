@@ -10,6 +10,7 @@ from studies import STUDY, TINY, swept, write
 from support import ROOT, cli, contents, read_csv, refused
 
 import reacher
+from reacher.config.keys import build_section
 from reacher.reports.study_tables import means_grid
 from reacher.study import statistics
 
@@ -62,7 +63,7 @@ def test_a_failed_cell_stops_no_other_and_shows_everywhere():
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("table1", 21), ("why", 64), ("constraints", 55), ("algorithms", 60)]
+    ("name", "cells"), [("table1", 21), ("why", 64), ("constraints", 75), ("algorithms", 60)]
 )
 def test_shipped_studies_are_valid_and_a_dry_run_makes_nothing(name, cells):
     assert f"{cells} cells" in cli("sweep", name, "--dry-run").stdout
@@ -209,7 +210,7 @@ def test_a_test_that_a_stored_study_holds_twice_counts_once():
 def test_a_yardstick_faces_the_env_of_the_config_beside_it(config):
     cells = reacher.plan_study(write(f"configs: [{config}, scripted, random]\nseeds: 1")).cells
     assert [cell.variant for cell in cells] == [config, "scripted", "random"]
-    expected = cells[0].tests[0].env.model_copy(update={"control": "cartesian"})
+    expected = build_section("env", {"env.control": "cartesian"}, cells[0].tests[0].env)
     assert cells[1].tests[0].env == cells[2].tests[0].env == expected
 
 

@@ -11,8 +11,6 @@ from reacher.agents.skills import Skills
 from reacher.config.values import AnyCase, Number, Whole
 from reacher.parts import register
 
-register(Skills)
-
 
 class _TargetSettings(OffPolicyAgent.Settings):
     tau: Number = Field(0.05, gt=0, le=1)
@@ -140,3 +138,6 @@ class Trpo(OnPolicyAgent):
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"n_critic_updates": self.settings.epochs}
+
+
+register(Skills)

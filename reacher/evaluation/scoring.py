@@ -22,7 +22,7 @@ from reacher.evaluation.subjects import (
 from reacher.files import PathLike
 from reacher.region import MAX_COORDINATE, Region
 from reacher.sim.streams import Purpose, Stream
-from reacher.sim.task import Task
+from reacher.sim.task import STEP_SECONDS, Task
 from reacher.threads import thread_budget
 
 DEFAULT_EPISODES = 1000
@@ -105,6 +105,8 @@ def task_for_goals(subject: Subject, settings: dict[str, Any], given: GivenGoals
     task = subject.task(settings)
     if given:
         task.require_regions("--path" if given.moving else "--goals")
+    if given and given.moving and task.step_seconds != STEP_SECONDS:
+        raise task.refuse("--path", f"a path is read for steps of {STEP_SECONDS} s")
     if given and given.moving and len(given.points) - 1 > task.env.episode_steps:
         return subject.task({"env.episode_steps": len(given.points) - 1} | settings)
     return task

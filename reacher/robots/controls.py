@@ -65,6 +65,11 @@ class _Moves(Control):
         # Scaled down as well as cut off, or most actions would do the same, and teach nothing.
         self._stride = min(MAX_MOVE, (self._longest or np.inf) / COVERED)
 
+    def fit(self, task: Any) -> None:
+        super().fit(task)
+        if task.step_seconds != STEP_SECONDS:
+            raise task.refuse(f"env.control {self.name}", f"it needs steps of {STEP_SECONDS} s")
+
     def _limited(self, move: np.ndarray, covered: float = 1.0) -> np.ndarray:
         """A move, of which this share will be made, within the speed limit."""
         if not self._longest:

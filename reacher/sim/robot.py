@@ -184,6 +184,12 @@ class Control(ABC):
         """The settings that its actions depend on, and that a trained policy must keep."""
         return {}
 
+    def fit(self, task: "Task") -> None:
+        """Refuse a task that it cannot serve."""
+        if self.drives_base != task.stance.tucked:
+            usual = task.Settings.model_fields["control"].default
+            raise task.refuse(f"env.control {self.name}", f"use {usual}")
+
     def build(self, spec: Any) -> None:
         """Add motors to the `MjSpec`."""
 

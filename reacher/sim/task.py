@@ -401,10 +401,7 @@ class Task(ABC):
 def make_task(env: EnvConfig) -> Task:
     """The task under these settings. Raises InputError if it cannot take one of them."""
     task: Task = parts.find("task", env.task)(env)
-    if task.control.drives_base != (task.stance.mobile and task.stance.tucked):
-        raise task.refuse(
-            f"env.control {env.control}", f"use {task.Settings.model_fields['control'].default}"
-        )
+    task.control.fit(task)
     task.robot.fit(task)
     for key in ("region", "centre", "anchor"):
         if getattr(env, key) != EnvConfig.model_fields[key].default:
