@@ -45,7 +45,7 @@ def nurse() -> None:
 
 
 def errand() -> None:
-    run = reacher.train("errand", seed=2003, out="runs/recipes/errand-2003", resume=True)
+    run = reacher.train("errand", seed=2005, out="runs/recipes/errand-2005", resume=True)
     reacher.play(run, camera="cuts", speed=2, seed=1, out=IMAGES / "errand.gif", force=True)
 
 

@@ -21,6 +21,7 @@ from reacher.cli import app
 from reacher.files import partial_name, write_csv
 from reacher.runs.folder import FORMAT
 from reacher.runs.writer import is_vacant, locked
+from reacher.sim.scene import Moment
 from reacher.sim.simulator import Simulator
 
 FILES = ["run.json", "config.yaml", "policy.safetensors", "progress.csv"]
@@ -131,7 +132,11 @@ def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(
     reach_run, command, monkeypatch
 ):
     mine, step = Path(command.split()[-1]), Simulator.step
-    picture = SimpleNamespace(render=lambda: np.eye(64, dtype=np.uint8), close=lambda: None)
+    picture = SimpleNamespace(
+        render=lambda *_: np.eye(64, dtype=np.uint8),
+        close=lambda: None,
+        scene=SimpleNamespace(moment=lambda: Moment(*np.zeros((4, 1)))),
+    )
     monkeypatch.setattr("reacher.sim.scene.Camera", lambda *_: picture)
     monkeypatch.setattr(Simulator, "step", lambda *given: mine.write_text("mine") and step(*given))
     result = CliRunner().invoke(app, [*command.split(), str(reach_run.path)])

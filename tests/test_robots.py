@@ -95,6 +95,10 @@ def test_the_panda_and_an_arm_with_fingers_pick_the_cube_up():
     assert "fingers" in refused("train", "handover", "--set", f"env.robot={write_arm()}")
 
 
+def test_the_panda_pushes():
+    assert held("scripted", 20, task="push", robot="panda") >= 0.8
+
+
 def test_the_other_settings_work_on_another_arm():
     more = {"locked_joints": ["Wrist_Roll"], "instrument_length": 0.1, "mass_scale": [0.5, 2]}
     world, rows = started(robot=write_arm(), **more)

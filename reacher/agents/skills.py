@@ -1,6 +1,7 @@
 """A policy made of other tasks' policies. Each is a run of its own: see `training/skills.py`."""
 
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -44,30 +45,24 @@ class Skills:
         return 0
 
 
+def _shares(values: Any, widths: list[int]) -> list[Any]:
+    """Runs of columns of these widths. None for a width of 0, which cannot be traced."""
+    ends = accumulate(widths)
+    return [values[:, end - n : end] if n else None for end, n in zip(ends, widths, strict=True)]
+
+
 def joined(task: Task, skills: Mapping[str, tuple[Task, Policy]]) -> Policy:
     """Each skill acts at every step on its own readings. The task says whose actions count."""
     layout, ordered = task.layout, [skills[skill.task] for skill in task.skills]
     policies = [policy for _, policy in ordered]
-
-    def shares(values: Any, size: str) -> list[Any]:
-        ends = np.cumsum([0, *(sizes[size] for sizes in widths)])
-        return [
-            values[:, ends[at] : ends[at + 1]] if sizes[size] else None
-            for at, sizes in enumerate(widths)
-        ]
-
-    widths = [
-        {
-            "state": each.state_size,
-            "features": each.inputs.features.size,
-            "action": each.action_size,
-        }
-        for each in policies
-    ]
+    state_sizes = [policy.state_size for policy in policies]
 
     def features(rows: Any) -> Any:
-        seen, found = layout.seen(rows), []
-        states = shares(rows[:, layout.size :], "state") if state_size else [None] * len(policies)
+        seen, (_, *states), found = (
+            layout.seen(rows),
+            _shares(rows, [layout.size, *state_sizes]),
+            [],
+        )
         for skill, (own, policy), state in zip(task.skills, ordered, states, strict=True):
             parts = [seen[skill.reads.get(r.name, r.name)] for r in own.layout.readings]
             parts += [] if state is None else [state]
@@ -75,16 +70,18 @@ def joined(task: Task, skills: Mapping[str, tuple[Task, Policy]]) -> Policy:
         return np.concatenate(found, axis=1)
 
     def remember(state: Any, action: Any) -> Any:
-        each = zip(policies, shares(state, "state"), shares(action, "action"), strict=True)
+        actions = _shares(action, [policy.action_size for policy in policies])
+        each = zip(policies, _shares(state, state_sizes), actions, strict=True)
         found = [called(p.inputs.memory, *own) for p, *own in each if p.inputs.memory]
         return np.concatenate(found, axis=1)
 
     def act(values: Any) -> Any:
-        each = zip(policies, shares(values, "features"), strict=True)
+        each = zip(
+            policies, _shares(values, [p.inputs.features.size for p in policies]), strict=True
+        )
         return np.concatenate([called(policy.actor, own) for policy, own in each], axis=1)
 
-    state_size = sum(policy.state_size for policy in policies)
-    state = np.zeros(state_size)
-    memory = trace(remember, state, np.zeros(task.action_size)) if state_size else None
+    state = np.zeros(sum(state_sizes))
+    memory = trace(remember, state, np.zeros(task.action_size)) if state.size else None
     inputs = Inputs(layout.sizes, trace(features, np.append(layout.rest, state)), memory)
     return Policy.of(inputs, act, task.action_size, {})

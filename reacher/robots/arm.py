@@ -19,6 +19,8 @@ MAX_JOINTS = 20
 # Those of the stock Fetch, so that an action does on any arm about what it does on that.
 _JOINT, _FINGER = (1.0, 50.0), (100.0, 1000.0)
 """Armature and damping."""
+_OFF_THE_TABLE = 0.005
+"""Metres added to a start at which the Fetch's fingertips press on the table."""
 _WHITE, _GREY = [0.9, 0.9, 0.9, 1], [0.36, 0.38, 0.42, 1]
 
 
@@ -101,7 +103,8 @@ class Arm(Robot):
                     f"env.robot {self.title}: its base at {list(mount.base)} is inside the {name} "
                     f"({solid}); stand it on top, or beside it"
                 )
-        gripper = tuple(np.subtract(task.start, task.stance.tool).tolist())
+        clear = [0, 0, 0 if task.stance.lift else _OFF_THE_TABLE]
+        gripper = tuple((np.subtract(task.start, task.stance.tool) + clear).tolist())
         solids = tuple((*solid.low, *solid.high) for solid in task.furniture.values())
         try:
             self._start = start = find_start(mount, gripper, solids)

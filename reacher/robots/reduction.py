@@ -34,6 +34,7 @@ def reduced(source: Any, hand: str, fingers: Sequence[str] = ()) -> tuple[str, l
             f"hand: {len(arm)} joints lead to the body {hand}; an arm has 3 to {MAX_JOINTS}"
         )
     sliding = [_find(model, "joint", name, "fingers") for name in fingers]
+    names |= dict(zip(sliding, fingers, strict=True))
     for joint in sliding:
         carried = model.jnt_bodyid[arm[-1]] in _ancestors(model, model.jnt_bodyid[joint])
         if model.jnt_type[joint] != _JOINTS.mjJNT_SLIDE or not carried:
@@ -60,12 +61,13 @@ def reduced(source: Any, hand: str, fingers: Sequence[str] = ()) -> tuple[str, l
 
 
 def _find(model: Any, kind: str, name: str, key: str) -> int:
-    count = model.nbody if kind == "body" else model.njnt
-    names = [getattr(model, kind)(number).name for number in range(count)]
-    if name not in names[kind == "body" :]:
-        known = filter(None, names[kind == "body" :])
-        raise InputError(f"{key}: there is no {kind} {name}; {alternatives(name, known)}")
-    return names.index(name)
+    """In any letter case, unless that is ambiguous."""
+    numbers = range(1, model.nbody) if kind == "body" else range(model.njnt)
+    named = {own: number for number in numbers if (own := getattr(model, kind)(number).name)}
+    alike = [name] if name in named else [own for own in named if own.lower() == name.lower()]
+    if len(alike) != 1:
+        raise InputError(f"{key}: there is no {kind} {name}; {alternatives(name, alike or named)}")
+    return named[alike[0]]
 
 
 def _ancestors(model: Any, body: int) -> list[int]:
