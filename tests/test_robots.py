@@ -88,7 +88,8 @@ def test_the_panda_and_an_arm_with_fingers_pick_the_cube_up():
     tool = '<geom fromto="0 0 0 0 0 0.09" size="0.012"/>'
     own = write_arm(
         lambda text: text.replace(tool, tool.replace("0.09", "0.03") + fingers),
-        fingers=["left", "right"],
+        fingers=["Left", "right"],
+        hand="FLANGE",
     )
     for robot in ("panda", own):
         assert held("scripted", 20, task="handover", robot=robot) == 1
