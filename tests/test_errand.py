@@ -57,7 +57,7 @@ def test_no_body_jumps_between_stages_and_the_grasp_is_friction_that_survives():
         stage, now = world.state.stage.copy(), np.delete(places, handle, axis=1)
         if stages:
             moved = length(now - before).max(axis=1)
-            assert moved.max() < 0.08 and (moved[stage != stages[-1]] < 0.06).all()
+            assert moved.max() < 0.08 and (moved[stage != stages[-1]] < 0.035).all()
         for row in np.flatnonzero((stage >= Stage.FOLDING) & (stage < Stage.HANDING_OVER)):
             offset = world.state.grasp[row] - world.tip.position[row]
             slips[row].append(offset @ world.tip.axes[row])

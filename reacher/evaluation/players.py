@@ -68,6 +68,8 @@ def scripted_player(world: "Simulator") -> Act:
 
 def require_scripted(task: Task) -> None:
     """Refuse a task or control that the scripted controller cannot act in."""
+    if not task.control.drives_base:
+        task.control.towards(np.zeros((1, 3)))
     if type(task).controller is Task.controller:
         task.scripted(task.layout.seen(np.tile(task.layout.rest, (2, 1))))
 

@@ -17,12 +17,13 @@ _SIZES = {"position": 3, "velocity": 3, "direction": 3, "spin": 3, "pose": 4, "h
 
 
 _UNITS = {
+    "position": "m",
+    "direction": "m",
     "velocity": "m/step",
     "spin": "rad/step",
     "heading": "rad",
     "pose": ("m", "m", "m", "rad"),
 }
-_UNITS |= {"position": "m", "direction": "m"}
 _ALONG, _ABOUT = (
     tuple(f"{word} +{axis}" for axis in "xyz") for word in ("along", "anticlockwise about")
 )

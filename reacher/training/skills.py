@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from reacher import parts
 from reacher.agents.skills import Skills, joined
@@ -134,15 +134,15 @@ def train_skills(
             raise
         done += source.config.train.steps
 
-    def summed(field: str) -> Any:
-        return sum(getattr(run.record, field) or 0 for run in runs.values())
-
     policy = joined(
         make_task(config.env), {n: (make_task(r.env), r.policy()) for n, r in runs.items()}
     )
-    costs = {field: summed(field) for field in ("steps", "seconds")}
-    rest = {field: summed(field) for field in ("updates", "demonstrations")}
-    return writer.finish(policy, [costs], **costs, **rest)
+    totals = {
+        field: sum(getattr(run.record, field) or 0 for run in runs.values())
+        for field in ("steps", "seconds", "updates", "demonstrations")
+    }
+    row = {"steps": totals["steps"], "seconds": totals["seconds"]}
+    return writer.finish(policy, [row], **totals)
 
 
 def _copy(run: Run, destination: Path) -> Run:

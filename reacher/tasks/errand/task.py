@@ -44,17 +44,9 @@ _STEPS_A_DRIVING_STEP = round(Drive.step_seconds / Nurse.step_seconds)
 """The base and the laser keep the drive's period. A policy that is asked more often bumps."""
 _CAPTIONS = {stage: phase for phase, stages in outcomes.PHASES.items() for stage in stages}
 _NURSES_KEYS = (
-    *(
-        "robot",
-        "control",
-        "tolerance",
-        "hand_speed",
-        "instruments",
-        "request",
-        "speed_limiter",
-        "max_speed",
-    ),
-    *("sensor_noise", "action_delay", "mass_scale", "friction_scale", "damping_scale"),
+    *("robot", "control", "max_speed", "tolerance", "sensor_noise", "action_delay"),
+    *("hand_speed", "instruments", "request", "speed_limiter"),
+    *("mass_scale", "friction_scale", "damping_scale"),
 )
 _DRIVES_KEYS = ("robot", "sensor_noise", *RoomSettings.__annotations__)
 _STAGE = Reading(
