@@ -31,10 +31,10 @@ from reacher.errors import InputError, Interrupted, Notice, ReacherError  # noqa
 from reacher.gymnasium_ids import register_built_in  # noqa: E402
 
 if TYPE_CHECKING:
+    from reacher.comparing.entry import compare, table
     from reacher.config import config_yaml, load_config, shipped_configs
     from reacher.evaluation.scoring import evaluate
     from reacher.importing.model import import_model
-    from reacher.paper.table import table
     from reacher.parts import load_plugin
     from reacher.runs import list_runs, load, open_run
     from reacher.sharing.export import export
@@ -42,10 +42,14 @@ if TYPE_CHECKING:
     from reacher.sharing.report import report
     from reacher.study.folder import open_study
     from reacher.study.plan import plan_study
-    from reacher.study.sweeping import sweep
+    from reacher.study.sweeping import preview_sweep, sweep
     from reacher.training.starting import train
+    from reacher.tuning.folder import open_search
+    from reacher.tuning.searching import tune
+    from reacher.tuning.space import plan_search
 
 _HOMES = {
+    "compare": "comparing.entry",
     "config_yaml": "config",
     "evaluate": "evaluation.scoring",
     "export": "sharing.export",
@@ -55,14 +59,18 @@ _HOMES = {
     "load_config": "config",
     "load_plugin": "parts",
     "open_run": "runs",
+    "open_search": "tuning.folder",
     "open_study": "study.folder",
+    "plan_search": "tuning.space",
     "plan_study": "study.plan",
     "play": "sharing.play",
+    "preview_sweep": "study.sweeping",
     "report": "sharing.report",
     "shipped_configs": "config",
     "sweep": "study.sweeping",
-    "table": "paper.table",
+    "table": "comparing.entry",
     "train": "training.starting",
+    "tune": "tuning.searching",
 }
 __all__ = ["InputError", "Interrupted", "Notice", "ReacherError", *_HOMES]
 

@@ -51,11 +51,16 @@ def located(function: object) -> str:
     return f"{code.co_filename}, line {code.co_firstlineno}: " if code and mine else ""
 
 
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The choice that `word` may be a slip of the pen for."""
+    return next(iter(difflib.get_close_matches(word[:100], list(choices), 1, cutoff)), None)
+
+
 def alternatives(word: str, choices: Iterable[str]) -> str:
-    """What would work in place of `word`: the nearest choice, or else all of them."""
+    """What would work in place of `word`: a choice that is close, or else all of them."""
     known = list(choices)
-    nearest = difflib.get_close_matches(word[:100], known, n=1, cutoff=0.65)
-    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
+    found = nearest(word, known)
+    return f"did you mean {found}?" if found else f"choose from {', '.join(known)}"
 
 
 def command_line(*arguments: object) -> str:

@@ -133,7 +133,11 @@ def output_path(path: PathLike, suffixes: Collection[str], force: bool) -> Outpu
         raise InputError(f"{path} is a folder; name a file")
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} exists; choose another name, or replace it with --force")
+    require_writable(path)
+    return Output(path, force, path)
+
+
+def require_writable(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"cannot write {path}: {folder} is not a writable folder")
-    return Output(path, force, path)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support import cli
+from support import cli, read_csv
 
 STUDY = """
 configs: [smoke]
@@ -20,6 +20,11 @@ TINY = "configs: smoke\nseeds: 1\nevaluate: {episodes: 5}"
 def write(text=STUDY):
     Path("study.yaml").write_text(text, encoding="utf-8")
     return "study.yaml"
+
+
+def untimed(folder):
+    rows = read_csv(Path(folder, "results.csv"))
+    return [{name: cell for name, cell in row.items() if "seconds" not in name} for row in rows]
 
 
 def swept(text, *arguments):

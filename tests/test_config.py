@@ -114,6 +114,8 @@ def test_extends_is_relative_to_its_file_and_overrides_win():
     ("sets", "message"),
     [
         ("agent.learning_rat=1", "did you mean agent.learning_rate"),
+        ("env.obstacle=1", "unknown key env.obstacle; `reacher config NAME` lists"),
+        ("env.speed=1", "unknown key env.speed; `reacher config NAME` lists"),
         ("steps=5", "did you mean train.steps"),
         ("train.steps=5 train.steps=6", "repeated key train.steps"),
         ("train.steps", "KEY=VALUE"),

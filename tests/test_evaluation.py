@@ -184,8 +184,8 @@ def test_the_table_has_the_papers_rows_each_with_its_own_goals(reach_run):
 
 
 def test_several_runs_give_a_mean_and_a_range_beside_scripted(reach_run):
-    weak = reacher.train("smoke", out="=1_&|<b>")
-    arguments = ("table", reach_run.path, weak.path, "--episodes", 4, "--anchor", "centred")
+    other = reacher.train(seed=1, out="=1_&|<b>")
+    arguments = ("table", reach_run.path, other.path, "--episodes", 4, "--anchor", "centred")
     for row in summaries(*arguments, "--out", "table.csv"):
         assert (row["hit_min"], row["hit_max"]) == tuple(sorted(row["runs"].values()))
         assert row["hit"] == (row["hit_min"] + row["hit_max"]) / 2 <= row["scripted"] + 0.25
@@ -239,7 +239,9 @@ def test_eval_says_how_it_read_the_goals_and_which_are_out_of_reach():
 def test_a_mean_is_only_of_different_runs_under_one_test(reach_run):
     late = reacher.train("smoke", overrides={"env.action_delay": 2}).path
     both = ("table", reach_run.path, late, "--episodes", 1)
-    assert "differ in env.action_delay (0, 2)" in refused(*both)
+    apart = cli(*both).stdout
+    assert "mean" not in apart and "env.action_delay=2, as trained" in apart
+    assert json.loads(cli(*both, "--json").stdout)[0]["hit"] is None
     assert summaries(*both, "--set=env.action_delay=2")[0]["settings"] == {"env.action_delay": 2}
     assert "twice" in refused("table", late, late)
 

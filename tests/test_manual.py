@@ -27,6 +27,7 @@ IMPORT_ORDER = [
     {"cli"},
     {"sharing"},
     {"reports"},
+    {"comparing", "tuning"},
     {"study"},
     {"training", "importing", "envs"},
     {"paper"},
@@ -102,7 +103,8 @@ def test_yaml_examples_are_valid():
     assert len(examples) >= 2
     for text in examples:
         Path("example.yaml").write_text(text)
-        (reacher.plan_study if "seeds:" in text else reacher.load_config)("example.yaml")
+        plan = reacher.plan_search if "ranges:" in text else reacher.plan_study
+        (plan if "seeds:" in text else reacher.load_config)("example.yaml")
 
 
 def test_links_lead_somewhere():

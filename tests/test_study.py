@@ -140,10 +140,14 @@ def test_statistics_are_over_seeds():
 def test_a_study_report_has_its_figures_and_tables(local):
     cli("report", local.path, "--out", "page.html")
     figures = {
-        f"{name}.{kind}" for name in ("heat-map", "box-size", "curves") for kind in ("png", "pdf")
+        f"{name}.{kind}"
+        for name in ("heat-map", "grid", "box-size", "curves")
+        for kind in ("png", "pdf")
     }
     tables = {
-        f"{name}.{kind}" for name in ("statistics", "metrics", "costs") for kind in ("md", "tex")
+        f"{name}.{kind}"
+        for name in ("success", "statistics", "metrics", "costs")
+        for kind in ("md", "tex")
     }
     assert {path.name for path in Path("page-files").glob("[!.]*")} == figures | tables
     table = Path("page-files/statistics.md").read_text()

@@ -11,17 +11,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from studies import STUDY, TINY, write
+from studies import STUDY, TINY, untimed, write
 from support import BIN, cli, contents, read_csv, refused, spawn, wait_until
 
 import reacher
 
 ENDLESS = "configs: smoke\nseeds: 4\nset: {train.steps: 1e8, train.checkpoint_seconds: 0}"
-
-
-def untimed(folder):
-    rows = read_csv(Path(folder, "results.csv"))
-    return [{name: cell for name, cell in row.items() if "seconds" not in name} for row in rows]
 
 
 def finished_cells():
@@ -96,7 +91,6 @@ def test_a_killed_sweep_loses_no_cell_and_repeats_none(sweep, expected):
 
     again = ("sweep", "study.yaml", "--out", "out")
     assert "train.steps was 1000" in refused(*again, "--set=train.steps=5")
-    assert "tests" in refused(*again, "--set=evaluate.episodes=5")
 
 
 def test_training_ends_with_a_killed_sweep(sweep):
@@ -230,6 +224,13 @@ def test_dask_survives_a_lost_worker_and_gives_the_local_results(stack, sweep, e
     assert process.wait(240) == 0, process.stderr.read()
     assert untimed("out") == expected
     wait_until(lambda: ended(children))
+
+
+def test_a_search_runs_on_a_cluster(stack):
+    cluster = Cluster(stack)
+    cluster.worker("a", "--nthreads=2", "--no-nanny")
+    assert "best (trial" in cli("tune", "smoke", cluster.option).stdout
+    assert len(read_csv("runs/smoke-search/trials.csv")) == 4
 
 
 def test_a_sweep_says_that_it_waits_for_workers_and_takes_its_jobs_with_it(stack, sweep):

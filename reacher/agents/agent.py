@@ -54,7 +54,7 @@ class Agent(ABC):
         """Go on until `practice.steps` reaches `steps`. Call `pause` wherever `state` is whole."""
 
     def finish(self) -> None:
-        """Last changes to the weights, after the last checkpoint."""
+        """Last changes to the weights. After a snapshot, `restore` undoes them inside `pause`."""
 
     @abstractmethod
     def actor(self) -> Callable[[Any], Any]:

@@ -23,8 +23,10 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,
     "eval": measuring.evaluate,
+    "compare": measuring.compare,
     "table": measuring.table,
     "sweep": training.sweep,
+    "tune": training.tune,
     "report": showing.report,
     "play": showing.play,
     "export": showing.export,

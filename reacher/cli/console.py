@@ -115,14 +115,28 @@ def _log_lines() -> Callable[[int, int, str], None]:
     return draw
 
 
-def named_or_newest(run: str | None) -> str:
+def named_or_newest(run: str | None, at: int | None = None) -> str:
     """The run for a command to use. Says which it is, and if its extension is unfinished."""
-    from reacher.runs import finished_run, open_run
+    return all_named([run] if run else [], at)[0]
 
-    if run is None:
-        run = str(finished_run().path)
-        tell(f"Using {run}, the newest finished run.")
-    with contextlib.suppress(InputError):  # The command itself judges a name that is no run.
-        if note := open_run(run).note:
-            tell(f"{run}: {note}.")
-    return run
+
+def all_named(runs: list[str], at: int | None) -> list[str]:
+    """`at` serves each folder that has no steps of its own."""
+    from reacher.runs import finished_run, open_run
+    from reacher.runs.listing import split_steps
+
+    if not runs:
+        runs = [str(finished_run().path)]
+        tell(f"Using {runs[0]}, the newest finished run.")
+    if at is not None:
+        from reacher.evaluation.subjects import YARDSTICKS
+
+        takers = [r for r in runs if r.lower() not in YARDSTICKS and split_steps(r)[1] is None]
+        if not takers or at < 1:
+            raise InputError("--at takes a number of steps from 1, and a run to pick its policy of")
+        runs = [f"{run}@{at}" if run in takers else run for run in runs]
+    for run in runs:
+        with contextlib.suppress(InputError):  # The command itself judges a name that is no run.
+            if note := open_run(run).note:
+                tell(f"{run}: {note}.")
+    return runs

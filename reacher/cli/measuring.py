@@ -1,14 +1,15 @@
-"""The commands that score policies: eval and table."""
+"""The commands that score policies: eval, compare and table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import reacher
-from reacher.cli.console import named_or_newest, progress, show, tell
+from reacher.cli.console import all_named, named_or_newest, progress, show, tell
 from reacher.cli.options import (
     Anchor,
+    At,
     Columns,
     Force,
     Json,
@@ -23,11 +24,12 @@ from reacher.cli.options import (
     out_option,
     whole_option,
 )
-from reacher.files import output_path
+from reacher.files import output_path, write_csv
 
 
 def evaluate(
     run: PolicyName = None,
+    at: At = None,
     region: Annotated[
         list[str] | None,
         Option(metavar="R", help="Widths in metres, as 0.6x1.1x0.6. Repeatable. Default: its own."),
@@ -62,7 +64,7 @@ def evaluate(
 
     asked = ((out, ".csv", save_episodes), (trajectories, ".npz", save_trajectories))
     outputs = [(output_path(name, [suffix], force), save) for name, suffix, save in asked if name]
-    run = named_or_newest(run)
+    run = named_or_newest(run, at)
     with progress("episodes") as on_progress:
         results = reacher.evaluate(
             run,
@@ -93,12 +95,67 @@ def evaluate(
         output.require_as_asked()
 
 
+def compare(
+    runs: Annotated[
+        list[str],
+        Argument(
+            metavar="RUN RUN...",
+            help="Runs, scripted or random. Or a study, and any of its variants. "
+            "The first is the baseline.",
+        ),
+    ],
+    region: Annotated[
+        list[str] | None, Option(metavar="R", help="Repeatable. Default: the first run's own.")
+    ] = None,
+    episodes: Annotated[int | None, whole_option("For each region. Default: 1000.")] = None,
+    seed: Annotated[int | None, whole_option("Picks the test goals. Default: 0.")] = None,
+    at: At = None,
+    sets: Sets = None,
+    json: Json = False,
+    out: Annotated[
+        Path | None, out_option("FILE", "Write the goals that they disagree on as CSV.")
+    ] = None,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Test whether policies, or a study's variants, differ."""
+    from reacher.reports.comparisons import policies_text, variants_text
+    from reacher.reports.saving import as_json
+
+    path = output_path(out, [".csv"], force) if out else None
+    with progress("episodes") as on_progress:
+        found: list[Any] = reacher.compare(
+            all_named(runs, at),
+            region or (),
+            episodes=episodes,
+            seed=seed,
+            overrides=sets,
+            threads=threads,
+            on_progress=on_progress,
+        )
+    summaries = [each.summary() for each in found]
+    if path:
+        write_csv(path, (row for each in found for row in each.rows()), found[0].columns)
+        tell(f"Wrote {path}")
+    if json:
+        show(as_json(summaries))
+    elif "variant" in summaries[0]:
+        show(variants_text(summaries))
+    else:
+        show(policies_text(summaries, [found[0].baseline, *(each.other for each in found)]))
+    if path:
+        path.require_as_asked()
+
+
 def table(
     runs: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN]...", help="Run folders, scripted or random. Default: the newest."),
+        Argument(
+            metavar="[RUN]...", help="Runs, a study, scripted or random. Default: the newest."
+        ),
     ] = None,
     episodes: Annotated[int | None, whole_option("For each row. Default: the paper's.")] = None,
+    at: At = None,
     anchor: Anchor = None,
     seed: TestSeed = 0,
     sets: Sets = None,
@@ -115,7 +172,7 @@ def table(
     from reacher.reports.tables import paper_grid
 
     path = output_path(out, TABLE_SUFFIXES, force) if out else None
-    runs = [named_or_newest(run) for run in runs] if runs else [named_or_newest(None)]
+    runs = all_named(runs or [], at)
     with progress("episodes") as on_progress:
         result = reacher.table(
             runs,

@@ -42,6 +42,10 @@ TestSeed = Annotated[int, whole_option("Picks the test goals.")]
 Anchor = Annotated[
     str | None, Option(metavar="rising|centred", help="Where a region sits. Default: rising.")
 ]
+At = Annotated[
+    int | None,
+    Option(parser=_whole, metavar="STEPS", help="Use the policy of so many steps, as RUN@STEPS."),
+]
 RunFolder = Annotated[Path | None, out_option("DIR", "Default: a new folder under runs/.")]
 Threads = Annotated[int | None, whole_option("Default: every core. Results do not depend on it.")]
 Json = Annotated[bool, Option("--json", help="Print a JSON list, and nothing else.")]

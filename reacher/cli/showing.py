@@ -8,6 +8,7 @@ from typer import Argument, Option
 import reacher
 from reacher.cli.console import named_or_newest, show
 from reacher.cli.options import (
+    At,
     Columns,
     ConfigName,
     Force,
@@ -29,21 +30,24 @@ from reacher.files import read_text
 
 def report(
     source: Annotated[
-        str | None, Argument(metavar="[RUN_OR_STUDY]", help="Default: the newest finished run.")
+        str | None,
+        Argument(metavar="[FOLDER]", help="A run, study or search. Default: the newest run."),
     ] = None,
     out: Annotated[Path | None, out_option("FILE", "Default: report.html in its folder.")] = None,
     episodes: Annotated[int, whole_option("For each table row of a run's report.")] = 200,
+    at: At = None,
     force: Force = False,
 ) -> None:
-    """Write an HTML report of a run or a study."""
+    """Write an HTML report of a run, a study or a search."""
     from reacher.sharing.report_files import files_folder
 
-    page = reacher.report(named_or_newest(source), out=out, episodes=episodes, force=force)
+    page = reacher.report(named_or_newest(source, at), out=out, episodes=episodes, force=force)
     show(f"Wrote {page}, and its figures and tables in {files_folder(page)}\n")
 
 
 def play(
     run: PolicyName = None,
+    at: At = None,
     region: Annotated[str | None, Option(metavar="R", help="Default: the run's own.")] = None,
     path: PathFile = None,
     rate: Rate = None,
@@ -68,7 +72,7 @@ def play(
 ) -> None:
     """Watch a policy, in a window or as a video."""
     video = reacher.play(
-        named_or_newest(run),
+        named_or_newest(run, at),
         region=region,
         path=path,
         rate=rate,
@@ -93,10 +97,11 @@ def play(
 def export(
     out: Annotated[Path, out_option("FILE.onnx", "The file to write.")],
     run: RunName = None,
+    at: At = None,
     force: Force = False,
 ) -> None:
     """Write a policy as ONNX, features included."""
-    error = reacher.export(named_or_newest(run), out, force=force)
+    error = reacher.export(named_or_newest(run, at), out, force=force)
     show(f"Wrote {out}. Its actions are within {error:.1e} of the policy's.\n")
 
 
@@ -111,32 +116,35 @@ def runs(json: Json = False) -> None:
 
 
 def config(name: ConfigName = None, sets: Sets = None) -> None:
-    """List the shipped configs and studies, or show one."""
-    from reacher.config.documents import MAX_CHARACTERS, STUDIES
+    """List the shipped configs, studies and searches, or show one."""
+    from reacher.config.documents import KINDS, MAX_CHARACTERS
     from reacher.reports.grid import Grid
 
-    if name and (study := _study_file(name)):
+    if name and (found := _study_or_search(name)):
+        path, is_search = found
+        if sets and is_search:
+            raise InputError(f"{name} is a search; change its base under its key set")
         if sets:
             dry_run = command_line("sweep", name, "--dry-run", *(f"--set={each}" for each in sets))
             raise InputError(f"{name} is a study; see what --set makes of it with: {dry_run}")
-        reacher.plan_study(study)
-        show(read_text(study, MAX_CHARACTERS).rstrip() + "\n")
+        (reacher.plan_search if is_search else reacher.plan_study)(path)
+        show(read_text(path, MAX_CHARACTERS).rstrip() + "\n")
         return
     if name or sets:
         show(reacher.config_yaml(reacher.load_config(name or "reach", sets), explain=True))
         return
-    lists = {"config": reacher.shipped_configs(), "study": reacher.shipped_configs(STUDIES)}
+    lists = {kind: reacher.shipped_configs(folder) for folder, (kind, _) in KINDS.items()}
     grids = (Grid([k, "what it is"], [*map(list, v.items())], labels=2) for k, v in lists.items())
     show("\n".join(grid.text() for grid in grids))
 
 
-def _study_file(name: str) -> Path | None:
-    """The study that `name` stands for. A shipped config comes before a study of its name."""
-    from reacher.config.documents import SHIPPED, STUDIES, locate, read_mapping
+def _study_or_search(name: str) -> tuple[Path, bool] | None:
+    """Its file, and whether it is a search. A shipped config comes before others of its name."""
+    from reacher.config.documents import KINDS, locate, read_mapping
     from reacher.config.schema import SECTIONS
     from reacher.config.values import folded_keys
 
-    path = locate(name, SHIPPED) or locate(name, STUDIES)
+    path = next(filter(None, (locate(name, folder) for folder in KINDS)), None)
     if path is None or not path.is_file():  # A pipe can be read only once.
         return None
     keys = folded_keys(read_mapping(path)).keys()
@@ -144,4 +152,4 @@ def _study_file(name: str) -> Path | None:
         return None
     from reacher.study.schema import StudyFile  # Slow to import, so only once it is no config.
 
-    return path if keys & StudyFile.model_fields.keys() else None
+    return (path, "ranges" in keys) if keys & {"ranges", *StudyFile.model_fields} else None

@@ -1,4 +1,4 @@
-"""The commands that make runs: train, sweep and import."""
+"""The commands that make runs: train, sweep and tune."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,13 +7,15 @@ from typer import Argument, Option
 
 import reacher
 from reacher.cli.console import named_or_newest, progress, show
-from reacher.cli.options import ConfigName, RunFolder, Sets, Threads, out_option, whole_option
-from reacher.errors import ReacherError, command_line
+from reacher.cli.options import At, ConfigName, RunFolder, Sets, Threads, out_option, whole_option
+from reacher.errors import InputError, ReacherError, command_line
 
 if TYPE_CHECKING:
     from reacher.runs import Run
 
 FIRST_LOOK_EPISODES, FIRST_LOOK_STEPS = 100, 30_000
+Workers = Annotated[int | None, whole_option("Local processes. Default: one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
 def train(
@@ -25,11 +27,13 @@ def train(
     parent: Annotated[
         Path | None, Option("--from", metavar="RUN", help="Start from this run's weights.")
     ] = None,
+    at: At = None,
     threads: Threads = None,
 ) -> None:
     """Train a policy. With no CONFIG: the fast reach recipe."""
-    if parent:
-        named_or_newest(str(parent))
+    if at is not None and parent is None:
+        raise InputError("--at picks a policy of the run in --from; give that too")
+    source = named_or_newest(str(parent), at) if parent else None
     with progress("steps") as on_progress:
         run = reacher.train(
             config,
@@ -37,7 +41,7 @@ def train(
             out=out,
             overrides=sets,
             resume=resume,
-            parent=parent,
+            parent=source,
             threads=threads,
             on_progress=on_progress,
         )
@@ -61,18 +65,21 @@ def sweep(
         str, Argument(metavar="STUDY", help="A YAML file, or a name from `reacher config`.")
     ],
     out: Annotated[Path | None, out_option("DIR", "Default: runs/STUDY.")] = None,
-    workers: Annotated[int | None, whole_option("Local processes. Default: one a core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
-    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     sets: Sets = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check and list the cells.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check it, and say what is left to do.")
+    ] = False,
 ) -> None:
     """Train and test many seeds and settings. Run it again to go on."""
     if dry_run:
-        from reacher.reports.tables import plan_grid
+        from reacher.reports.tables import work_grid
 
-        show(plan_grid(reacher.plan_study(study, sets)).text())
+        work = reacher.preview_sweep(
+            study, out=out, workers=workers, scheduler=scheduler, overrides=sets
+        )
+        show(work_grid(work).text())
         return
     with progress("cells") as on_progress:
         done = reacher.sweep(
@@ -92,3 +99,31 @@ def sweep(
         raise ReacherError(
             f"{len(done.failures)} of {cells} cells failed; a new sweep retries them"
         )
+
+
+def tune(
+    search: Annotated[
+        str, Argument(metavar="SEARCH", help="A YAML file, or a name from `reacher config`.")
+    ],
+    out: Annotated[Path | None, out_option("DIR", "Default: runs/SEARCH-search.")] = None,
+    trials: Annotated[int | None, whole_option("In all. Default: the search's.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Search for better settings. Run it again to go on."""
+    with progress("trials") as on_progress:
+        done = reacher.tune(
+            search,
+            out=out,
+            trials=trials,
+            workers=workers,
+            scheduler=scheduler,
+            on_progress=on_progress,
+        )
+
+    from reacher.reports.search_tables import headline_grid, winner_grid
+    from reacher.tuning.folder import BEST
+
+    grids = "\n".join(grid.text() for grid in (winner_grid(done), headline_grid(done)) if grid)
+    commands = command_line("train", done.path / BEST), command_line("report", done.path)
+    show(f"{grids}\nNext: {', or '.join(commands)}\n")

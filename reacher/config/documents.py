@@ -21,6 +21,9 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel has the configs inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 STUDIES = SHIPPED / "studies"
+SEARCHES = SHIPPED / "searches"
+KINDS = {SHIPPED: ("config", "train"), STUDIES: ("study", "sweep"), SEARCHES: ("search", "tune")}
+"""What the shipped files of each folder are, and the command that runs one."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -147,10 +150,12 @@ def find_document(name: PathLike, shipped: Path, beside: Path = Path()) -> Path:
     path, known = beside / name, shipped_documents(shipped)
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a YAML file, or one of {', '.join(known)}")
-    if shipped == SHIPPED and locate(name, STUDIES, beside):
-        raise InputError(f"{name} is a study, not a config; run it with: reacher sweep {name}")
-    if shipped == STUDIES and locate(name, SHIPPED, beside):
-        raise InputError(f"{name} is a config, not a study; run it with: reacher train {name}")
+    for folder, (kind, command) in KINDS.items():
+        if locate(name, folder, beside):
+            raise InputError(
+                f"{name} is a {kind}, not a {KINDS[shipped][0]}; "
+                f"run it with: reacher {command} {name}"
+            )
     for suffix in (".yaml", ".yml"):
         if (near := path.with_name(path.stem + suffix)).is_file():
             raise InputError(f"there is no file {path}; did you mean {near}?")

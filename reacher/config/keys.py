@@ -1,7 +1,7 @@
 """Settings by their dotted keys: which keys there are, and from them to a `Config` and back."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from reacher import parts
 from reacher.config.schema import CHOICES, SECTIONS, Config, section_class, with_robot_file
 from reacher.config.values import FileName, Settings, validated
-from reacher.errors import InputError, alternatives, notify
+from reacher.errors import InputError, nearest, notify
 
 COSTS = "env.costs"
 MAPPINGS = (COSTS, "agent.skills")
@@ -39,9 +39,17 @@ def leaves(pairs: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple
             raise InputError(f"{key} is a section; set a key in it, as in {key}.KEY=VALUE")
 
 
-def _nearest_key(key: str, keys: Iterable[str]) -> str:
-    elsewhere = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"did you mean {elsewhere[0]}?" if elsewhere else alternatives(key, keys)
+def _nearest_key(key: str, keys: Collection[str]) -> str:
+    """By its name alone, since a section in common would make any two keys look alike."""
+    section, _, name = key.rpartition(".")
+    beside = {
+        k.rpartition(".")[2]: k for k in (*keys, *SECTIONS) if k.rpartition(".")[0] == section
+    }
+    elsewhere = (known for known in keys if known.rpartition(".")[2] == name)
+    found = next(elsewhere, None) or beside.get(nearest(name, beside) or "")
+    if found := found or nearest(key, keys, cutoff=0.9):
+        return f"did you mean {found}?"
+    return "`reacher config NAME` lists a config's keys, and a plug-in's need --plugin"
 
 
 def dotted(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:

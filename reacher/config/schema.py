@@ -25,6 +25,7 @@ from reacher.errors import InputError
 
 MAX_EPISODE_STEPS = 30_000
 MAX_HISTORY = 100
+MAX_SNAPSHOTS = 1000
 DESCRIBED_ROBOT = "mjcf"
 
 
@@ -128,10 +129,18 @@ class TrainConfig(Settings):
     """Regions in which to measure success at each row of progress.csv."""
     eval_episodes: Whole = Field(50, ge=1, le=10_000)
     """Episodes in each of those measurements."""
+    keep_every: Whole = Field(0, ge=0, le=10**9)
+    """Transitions between the policies that are kept for --at. 0: none."""
     checkpoint_seconds: Number = Field(10.0, ge=0, le=86_400)
     """Least time between checkpoints."""
     tensorboard: bool = False
     """Also write TensorBoard logs. Needs the tensorboard extra."""
+
+    @model_validator(mode="after")
+    def _keeps_few_enough(self) -> Self:
+        if self.keep_every and self.steps > MAX_SNAPSHOTS * self.keep_every:
+            raise ValueError(f"train.keep_every would keep over {MAX_SNAPSHOTS:,} policies")
+        return self
 
 
 SECTIONS: dict[str, type[Settings]] = {"env": EnvConfig, "agent": AgentConfig, "train": TrainConfig}
@@ -210,6 +219,9 @@ class Config(Settings):
             for section, choices in CHOICES.items()
             for key, kind in choices.items()
         ]
+
+    def with_steps(self, steps: int) -> Self:
+        return self.model_copy(update={"train": self.train.model_copy(update={"steps": steps})})
 
     @model_validator(mode="after")
     def _episodes_fit_in_memory(self) -> Self:

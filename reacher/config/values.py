@@ -163,3 +163,11 @@ def validated(model: type[Model], values: Any, source: object = None, prefix: st
     else:
         reason = f"{fault['msg'].replace('Input should', 'must')}; got {fault['input']!r:.80}"
     raise InputError(": ".join(str(part) for part in (source, key, reason) if part))
+
+
+class _Count(Settings):
+    steps: Whole
+
+
+def whole_number(text: str, source: object) -> int:
+    return validated(_Count, {"steps": text}, source).steps

@@ -12,14 +12,14 @@ from reacher.evaluation.episodes import Columns, Trial
 from reacher.evaluation.subjects import settings_text
 from reacher.sim.metric import Grouping, Metric
 
-_Z_95 = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson_interval(successes: float, count: float) -> list[float]:
     """The Wilson 95% interval. SciPy has it too, but takes longer to import than `eval` to run."""
-    middle = successes + _Z_95**2 / 2
-    half = _Z_95 * (successes * (count - successes) / count + _Z_95**2 / 4) ** 0.5
-    low, high = ((middle + sign * half) / (count + _Z_95**2) for sign in (-1, 1))
+    middle = successes + Z_95**2 / 2
+    half = Z_95 * (successes * (count - successes) / count + Z_95**2 / 4) ** 0.5
+    low, high = ((middle + sign * half) / (count + Z_95**2) for sign in (-1, 1))
     return [low if successes else 0.0, high if successes < count else 1.0]
 
 

@@ -32,6 +32,10 @@ def yardstick_control(env: EnvConfig) -> str:
     return env.control if parts.find("control", env.control).acts_like == usual else usual
 
 
+def yardstick_env(env: EnvConfig) -> EnvConfig:
+    return build_section("env", {"env.control": yardstick_control(env)}, env)
+
+
 def require_same_interface(trained: Task, changed: Task) -> None:
     for key, value in changed.interface.items():
         if value != trained.interface.get(key):
@@ -47,6 +51,13 @@ def changed_settings(trained: EnvConfig, tested: EnvConfig) -> dict[str, Any]:
         key: after.get(key, 0) for key in after | before if after.get(key) != before.get(key)
     }
     return {key: value for key, value in changed.items() if key not in PLACEMENT_KEYS}
+
+
+def settings_to_match(env: EnvConfig, model: EnvConfig) -> dict[str, Any]:
+    """What `env` must change to be the test that `model` is. A policy keeps its own control."""
+    own, wanted = plain("env", env), plain("env", model)
+    free = ("env.control", *PLACEMENT_KEYS, *REWARD_KEYS)
+    return {k: v for k, v in wanted.items() if own.get(k, v) != v and not k.startswith(free)}
 
 
 def unusual_settings(env: EnvConfig) -> dict[str, Any]:
@@ -112,7 +123,7 @@ def as_subject(policy: Evaluable) -> Subject:
         name = getattr(policy, "__name__", "policy")
         return Subject(name, default_env(), players.function_player(policy))
     run = finished_run(policy)
-    return _of_policy(str(run.path), run.env, run.policy(), run)
+    return _of_policy(run.name, run.env, run.policy(), run)
 
 
 def _of_policy(name: str, env: EnvConfig, policy: Policy, run: Run | None = None) -> Subject:

@@ -1,26 +1,22 @@
-"""`table`: the paper's Table I, measured again."""
+"""The paper's Table I, measured again."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reacher.config import EnvConfig, Overrides, parse_overrides
-from reacher.config.keys import build_section
-from reacher.config.loading import as_yaml
+from reacher.config import EnvConfig
 from reacher.errors import InputError
 from reacher.evaluation.episodes import Trial
 from reacher.evaluation.results import Evaluation
 from reacher.evaluation.scoring import OnProgress, run_trials
 from reacher.evaluation.subjects import (
-    REWARD_KEYS,
-    Evaluable,
     Subject,
     as_subject,
-    changed_settings,
-    yardstick_control,
+    settings_to_match,
+    yardstick_env,
 )
 from reacher.sim.streams import Purpose, Stream
 from reacher.sim.task import Task
@@ -70,51 +66,78 @@ def paper_figures(region: str) -> list[float]:
     return [row.hit for row in TABLE_I if row.region == region]
 
 
+Columns = list[tuple[str, list[Subject]]]
+"""Each column's name, and the policies that it is the mean of."""
+_LOGGING_KEYS = (
+    "train.log_every",
+    "train.eval_regions",
+    "train.eval_episodes",
+    "train.keep_every",
+    "train.checkpoint_seconds",
+    "train.tensorboard",
+)
+
+
 @dataclass(frozen=True)
 class PaperTable:
     """`rows` is what `reacher table --json` prints."""
 
     rows: list[dict[str, Any]]
-    scored: list[str]
-    """The policies that `hit` is the mean of."""
+    columns: dict[str, list[Evaluation]]
+    """The policies of each column, with their results in the last and largest box."""
     yardsticks: list[str]
     """The further columns."""
-    task: Task
-    """The first policy's task in the last and largest box."""
+
+    @property
+    def scored(self) -> list[str]:
+        return [result.policy for results in self.columns.values() for result in results]
+
+    @property
+    def task(self) -> Task:
+        """The first policy's task in the last box."""
+        return next(iter(self.columns.values()))[0].trial.task
 
 
-def table(
-    policies: Evaluable | Sequence[Evaluable] = None,
+def columns_of(subjects: list[Subject]) -> Columns:
+    """One column if they are seeds of one config, and else one each."""
+    if len(subjects) > 1 and all(_recipe(s) == _recipe(subjects[0]) for s in subjects[1:]):
+        return [("mean", subjects)]
+    return [(subject.name, [subject]) for subject in subjects]
+
+
+def _recipe(subject: Subject) -> object:
+    if not (run := subject.run):
+        return object()
+    ignored = ("seed", "train.steps", *_LOGGING_KEYS)
+    settings = {key: value for key, value in run.settings.items() if key not in ignored}
+    return settings, run.policy_steps, run.record.parent_steps, bool(run.record.imported)
+
+
+def measure_table(
+    columns: Columns,
+    yardsticks: list[Subject],
     *,
-    episodes: int | None = None,
-    anchor: str | None = None,
-    seed: int = 0,
-    overrides: Overrides | None = None,
-    scripted: bool | None = None,
-    threads: int | None = None,
-    on_progress: OnProgress | None = None,
+    episodes: int | None,
+    seed: int,
+    settings: dict[str, Any],
+    scripted: bool | None,
+    threads: int | None,
+    on_progress: OnProgress | None,
 ) -> PaperTable:
-    """Measure the 15 rows of Table I. Each row has its own goals, and episodes stop at the hit.
-
-    Args:
-        policies: One or more of what `evaluate` takes. All meet the same goals.
-        episodes: For every row. None: the paper's counts, 84,000 in all.
-        scripted: Add the scripted controller as a column. None: if a box has buried goals.
-    """
-    listed: Any = policies if isinstance(policies, list | tuple) else [policies]
-    subjects = _distinctly_named([as_subject(policy) for policy in listed or [None]])
-    scored = [subject for subject in subjects if not subject.yardstick] or subjects[:1]
-    settings = parse_overrides(overrides, **{"env.anchor": anchor})
     if "env.region" in settings:
         raise InputError("the table's rows set env.region; use `reacher eval` for other regions")
-
+    scored = [subject for _, subjects in columns for subject in subjects]
+    runs = [(s.run.path.resolve(), s.run.policy_steps) for s in scored if s.run]
+    if len(set(runs)) < len(runs):
+        raise InputError("a run is named twice, and would count twice in the mean")
     for subject in scored:
         subject.task(settings).require_regions("table")
 
     def trials(subject: Subject) -> list[Trial]:
+        tasks = {box: subject.task(settings | {"env.region": box}) for box in PAPER_BOXES}
         return [
             Trial(
-                subject.task(settings | {"env.region": row.region}),
+                tasks[row.region],
                 Stream(Purpose.TESTING, seed, branch=number),
                 row.episodes if episodes is None else episodes,
                 until_hit=True,
@@ -123,23 +146,24 @@ def table(
         ]
 
     leading = trials(scored[0])
-    _require_comparable(scored, [trials(subject)[0].task for subject in scored])
-    yardsticks = [subject for subject in subjects if subject not in scored]
     any_buried = any(_has_buried_goals(trial.task) for trial in leading)
     wanted = any_buried and _is_scripted(leading[0].task) if scripted is None else scripted
-    if wanted and "scripted" not in (subject.name for subject in subjects):
-        yardsticks.append(as_subject("scripted"))
+    if wanted and "scripted" not in (subject.name for subject in scored + yardsticks):
+        yardsticks = [*yardsticks, as_subject("scripted")]
     # Yardsticks face the first policy's task and robot, under the control that they know.
-    usual = yardstick_control(scored[0].env)
-    shared = build_section("env", {"env.control": usual}, scored[0].env)
-    yardsticks = [replace(subject, env=shared) for subject in yardsticks]
+    shared = yardstick_env(scored[0].env)
+    everyone = scored + [replace(subject, env=shared) for subject in yardsticks]
+    names = _distinct([subject.name for subject in everyone])
+    everyone = [replace(each, name=name) for each, name in zip(everyone, names, strict=True)]
 
-    jobs = [(subject, trial) for subject in scored + yardsticks for trial in trials(subject)]
-    results = run_trials(jobs, threads, on_progress)
-    count = len(TABLE_I)
-    rows = [_row(index + 1, results[index::count], len(scored)) for index in range(count)]
-    names = [subject.name for subject in scored], [subject.name for subject in yardsticks]
-    return PaperTable(rows, *names, leading[-1].task)
+    jobs = [(subject, trial) for subject in everyone for trial in trials(subject)]
+    results, rows = run_trials(jobs, threads, on_progress), []
+    for index in range(len(TABLE_I)):
+        own = iter(results[index :: len(TABLE_I)])
+        titles = _distinct([title for title, _ in columns])
+        by_column = {t: list(islice(own, len(c[1]))) for t, c in zip(titles, columns, strict=True)}
+        rows.append(_row(index + 1, by_column, list(own)))
+    return PaperTable(rows, by_column, names[len(scored) :])
 
 
 def _has_buried_goals(task: Task) -> bool:
@@ -152,51 +176,32 @@ def _is_scripted(task: Task) -> bool:
     return (type(task).scripted, type(task).controller) != (Task.scripted, Task.controller)
 
 
-def _distinctly_named(subjects: list[Subject]) -> list[Subject]:
-    names = [subject.name for subject in subjects]
-    return [
-        replace(subject, name=f"{subject.name} ({index + 1})")
-        if subject.name in names[:index]
-        else subject
-        for index, subject in enumerate(subjects)
-    ]
+def _distinct(names: list[str]) -> list[str]:
+    return [f"{name} ({n + 1})" if name in names[:n] else name for n, name in enumerate(names)]
 
 
-def _require_comparable(scored: list[Subject], tasks: list[Task]) -> None:
-    """A mean is of different policies under the same test."""
-    folders = [subject.run.path.resolve() for subject in scored if subject.run]
-    if len(set(folders)) < len(folders):
-        raise InputError("a run is named twice, and would count twice in the mean")
-    for task in tasks[1:]:
-        changed = changed_settings(tasks[0].env, task.env)
-        changed = {k: v for k, v in changed.items() if not k.startswith(REWARD_KEYS)}
-        if changed:
-            first = changed_settings(task.env, tasks[0].env)
-            key = next(iter(changed))
-            fixed = key in ("env.task", "env.control")
-            raise InputError(
-                f"the runs differ in {key} ({as_yaml(first.get(key))}, {as_yaml(changed[key])}), "
-                "so their mean would mislead; give each its own table"
-                + ("" if fixed else f", or test all alike with --set {key}=...")
-            )
-
-
-def _row(number: int, results: list[Evaluation], scored: int) -> dict[str, Any]:
-    first = results[0].summary()
-    hits = {result.policy: result.hit for result in results[:scored]}
+def _row(
+    number: int, columns: dict[str, list[Evaluation]], yardsticks: list[Evaluation]
+) -> dict[str, Any]:
+    results = [result for own in columns.values() for result in own]
+    first, env = results[0].summary(), results[0].trial.task.env
+    hits = {result.policy: result.hit for result in results}
+    # A mean is of different policies under the same test.
+    alike = not any(settings_to_match(result.trial.task.env, env) for result in results)
     return {
         "row": number,
         **{key: first[key] for key in ("region", "anchor", "box", "tolerance", "episodes")},
-        "hit": fmean(hits.values()),
+        "hit": fmean(hits.values()) if alike else None,
         "hit_min": min(hits.values()),
         "hit_max": max(hits.values()),
         "held": None,
-        "paper": TABLE_I[number - 1].hit if is_the_papers(results[0].trial.task.env) else None,
+        "paper": TABLE_I[number - 1].hit if is_the_papers(env) else None,
         "buried": first["buried"],
         "met_at_start": first["met_at_start"],
-        "settings": {k: v for result in results[:scored] for k, v in result.settings.items()},
+        "settings": {k: v for result in results for k, v in result.settings.items()},
         "env": first["env"],
-        "demonstrations": max(result.demonstrations for result in results[:scored]),
+        "demonstrations": max(result.demonstrations for result in results),
         "runs": hits,
-        **{result.policy: result.hit for result in results[scored:]},
+        "columns": {name: fmean(each.hit for each in own) for name, own in columns.items()},
+        **{result.policy: result.hit for result in yardsticks},
     }

@@ -1,6 +1,7 @@
 """A table of text cells, laid out for a terminal, Markdown or LaTeX. The cells stay text."""
 
 import re
+import textwrap
 from dataclasses import dataclass, field
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -13,8 +14,18 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "×": r"$\times$",
 }
 MISSING = "-"
+PAGE_CHARACTERS = 88
+"""About as many digits as fit across a page with margins of an inch."""
+_HEADER_CHARACTERS = 18
+_WIDTHS = re.compile(r"(?<![\w.])\d[\d.]*(x\d[\d.]*){1,2}(?!\w)")
+
+
+def with_times(text: str) -> str:
+    """The sizes of regions, as they are printed."""
+    return _WIDTHS.sub(lambda size: size[0].replace("x", "×"), text)
 
 
 def printable(text: str) -> str:
@@ -41,6 +52,8 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     labels: int = 1
     """How many leading columns are names, and so left-aligned."""
+    fits_page: bool = False
+    """In LaTeX, break its headings, and go on in another tabular where the page ends."""
 
     def text(self) -> str:
         rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
@@ -65,19 +78,36 @@ class Grid:
         return "\n".join(lines) + "".join(f"\n\n{escape(note)}" for note in self.notes) + "\n"
 
     def latex(self) -> str:
-        def line(row: list[str]) -> str:
-            cells = (printable(cell).translate(str.maketrans(_LATEX)) for cell in row)
-            return " & ".join(cells) + r" \\"
+        header = [[cell] for cell in self.header]
+        if self.fits_page:
+            header = [textwrap.wrap(cell, _HEADER_CHARACTERS) or [""] for cell in self.header]
+        notes = ["Needs \\usepackage{booktabs}.", *map(printable, self.notes)]
+        tabulars = (self._tabular(header, columns) for columns in self._blocks(header))
+        return "".join(f"% {note}\n" for note in notes) + "\\par\\medskip\n".join(tabulars)
 
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        lines = [
-            *(f"% {printable(note)}" for note in self.notes),
-            f"\\begin{{tabular}}{{{columns}}}",
-            r"\hline",
-            line(self.header),
-            r"\hline",
-            *map(line, self.rows),
-            r"\hline",
-            r"\end{tabular}",
-        ]
-        return "\n".join(lines) + "\n"
+    def _blocks(self, header: list[list[str]]) -> list[list[int]]:
+        """The columns of each tabular."""
+        cells = ([*lines, *(row[at] for row in self.rows)] for at, lines in enumerate(header))
+        widths, names = [max(map(len, each)) + 2 for each in cells], list(range(self.labels))
+        blocks = [[*names]]
+        for column in range(self.labels, len(header)):
+            too_wide = sum(widths[at] for at in (*blocks[-1], column)) > PAGE_CHARACTERS
+            if self.fits_page and too_wide and blocks[-1] != names:
+                blocks.append([*names])
+            blocks[-1].append(column)
+        return blocks
+
+    def _tabular(self, header: list[list[str]], columns: list[int]) -> str:
+        def escaped(cell: str) -> str:
+            return with_times(printable(cell)).translate(str.maketrans(_LATEX))
+
+        def stacked(lines: list[str]) -> str:
+            text = r" \\ ".join(map(escaped, lines))
+            return rf"\shortstack[r]{{{text}}}" if lines[1:] else text
+
+        rows = [[stacked(header[at]) for at in columns]]
+        rows += [[escaped(row[at]) for at in columns] for row in self.rows]
+        first, *body = (" & ".join(row) + r" \\" for row in rows)
+        alignment = "".join("l" if at < self.labels else "r" for at in columns)
+        lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", first, r"\midrule", *body]
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]) + "\n"

@@ -28,7 +28,7 @@ def curves(progress: list[dict[str, Any]]) -> Figure:
         axes.plot([row["steps"] for row in rows], [scale * row[column] for row in rows], **style)
 
     draw(reward, "reward", 1, **series(0))
-    labels = {"success_rate": "held, in training", "hit_rate": "hit, in training"}
+    labels = {"success_rate": "exploring: ended at the goal", "hit_rate": "exploring: hit it"}
     labels |= {c: c.replace("_", " in ") for c in progress[0] if c.startswith("held_")}
     for index, (column, label) in enumerate(labels.items()):
         draw(success, column, 100, label=label, **series(index))

@@ -53,4 +53,5 @@ def save_table(table: PaperTable, path: Output) -> None:
 def _flat_row(row: dict[str, Any]) -> dict[str, Any]:
     plain = {key: value for key, value in row.items() if not isinstance(value, dict)}
     plain["settings"] = settings_text(row["settings"])
-    return plain | {f"hit of {name}": hit for name, hit in row["runs"].items()}
+    hits = row["runs"] | (row["columns"] if len(row["columns"]) > 1 else {})
+    return plain | {f"hit of {name}": hit for name, hit in hits.items()}

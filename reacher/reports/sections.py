@@ -1,5 +1,6 @@
-"""What the report of a run, and of a study, contains."""
+"""What the report of a run, a study or a search contains."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,16 +8,18 @@ from matplotlib.figure import Figure
 
 from reacher.evaluation.results import Evaluation
 from reacher.paper.table import PaperTable
-from reacher.reports import run_plots, study_plots
+from reacher.reports import grid_plots, run_plots, search_plots, study_plots
 from reacher.reports.grid import Grid
+from reacher.reports.search_tables import headline_grid, trials_grid, winner_grid
 from reacher.reports.sketches import from_above
-from reacher.reports.study_tables import cost_grid, metrics_grid, statistics_grid
+from reacher.reports.study_tables import cost_grid, metrics_grid, statistics_grid, success_grid
 from reacher.reports.tables import evaluation_grid, group_grids, paper_grid
 from reacher.runs import Run
 from reacher.sim.sketch import Sketch
 from reacher.sim.task import Task
 from reacher.study.folder import Study
-from reacher.study.statistics import MIN_SEEDS, group_results
+from reacher.study.statistics import group_results
+from reacher.tuning.folder import Search
 
 
 @dataclass
@@ -105,8 +108,8 @@ def study_sections(study: Study) -> list[Section]:
     groups = group_results(study)
     shown = study_plots.shown(groups)
     cut = f" The first {len(shown)} variants only." if len(shown) < len(groups) else ""
-    spread = f"a bootstrap 95% interval, or the range where there are under {MIN_SEEDS} seeds"
     return [
+        Section("success", "Success by test and variant", "", success_grid(study)),
         Section(
             "heat-map",
             "Success by variant and test",
@@ -114,19 +117,44 @@ def study_sections(study: Study) -> list[Section]:
             study_plots.heat_map(study, shown),
         ),
         Section(
-            "box-size",
-            "Success against box size",
-            f"Means over seeds, with {spread}.{cut}",
-            study_plots.success_by_size(study, shown),
+            "grid",
+            "Success along the grid",
+            f"Up to {grid_plots.MAX_PANELS} panels.",
+            grid_plots.against_the_grid(study, groups),
+        ),
+        Section(
+            "box-size", "Success against box size", cut, study_plots.success_by_size(study, shown)
         ),
         Section(
             "curves",
             "Learning curves",
-            "Held in the first of train.eval_regions, or without one in the exploring episodes. "
-            f"Each band is {spread}.{cut}",
+            "Held in the first of train.eval_regions. Without one: the share of exploring "
+            f"episodes, with their random actions, that ended at the goal.{cut}",
             study_plots.learning_curves(study, shown),
         ),
         Section("statistics", "Statistics over seeds", "", statistics_grid(study)),
         Section("metrics", "Other measures", "", metrics_grid(study)),
         Section("costs", "Cost of training", "", cost_grid(study)),
+    ]
+
+
+def search_sections(search: Search, importances: Mapping[str, float]) -> list[Section]:
+    unfinished = "The winner has not had its test yet. The same `reacher tune` goes on."
+    return [
+        Section("result", "The winner beside the base", "", headline_grid(search) or unfinished),
+        Section("winner", "Its settings", "", winner_grid(search)),
+        Section(
+            "history",
+            "History",
+            "A pruned trial is scored on the seeds that it had.",
+            search_plots.history(search),
+        ),
+        Section(
+            "importance",
+            "Importance of the keys",
+            "How far each key sets the best quarter of the trials apart from all (PED-ANOVA). "
+            "It holds within these ranges, and is rough with few trials.",
+            search_plots.importance(importances),
+        ),
+        Section("trials", "Trials", "Scores are on validation goals.", trials_grid(search)),
     ]

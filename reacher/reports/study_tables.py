@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from statistics import fmean, median
 
+from reacher.evaluation.subjects import settings_text
 from reacher.paper.table import paper_figures
 from reacher.reports.grid import MISSING, Grid, percent, with_interval
 from reacher.study.folder import Study
@@ -85,6 +86,37 @@ def means_grid(study: Study) -> Grid:
     return Grid(header, rows, _notes(study, groups), labels=3)
 
 
+def _published(study: Study, test: TestKey) -> str:
+    hits = paper_figures(test.region) if study.record.in_paper else []
+    return " to ".join(dict.fromkeys(map(percent, (min(hits), max(hits))))) if hits else MISSING
+
+
+def success_grid(study: Study) -> Grid:
+    """As a paper has it: a row for each test, and a column for each variant."""
+    groups = group_results(study)
+    tests = all_tests(groups)
+    label = labeller(tests)
+
+    def cell(group: Group) -> str:
+        values = group.values(study.measure)
+        return _flagged(with_interval(*mean(values)) if values else MISSING, group)
+
+    rows = [[label(t), *(cell(own.get(t, Group())) for own in groups.values())] for t in tests]
+    only_boxes = all(label(test) == test.region for test in tests)
+    header = ["region (m)" if only_boxes else "test", *groups]
+    published = [_published(study, test) for test in tests]
+    if study.measure == "hit" and set(published) != {MISSING}:
+        header.append("published")
+        rows = [[*row, figures] for row, figures in zip(rows, published, strict=True)]
+    changes = (
+        f"Test {test.name}: {settings}."
+        for variant, own in groups.items()
+        for test in own
+        if (settings := settings_of(study, variant, test)) not in (settings_text({}), MISSING)
+    )
+    return Grid(header, rows, [*_notes(study, groups), *dict.fromkeys(changes)], fits_page=True)
+
+
 def statistics_grid(study: Study) -> Grid:
     """`means_grid`, with the other statistics beside it."""
     grid, groups = means_grid(study), group_results(study)
@@ -94,16 +126,13 @@ def statistics_grid(study: Study) -> Grid:
         values = group.values(study.measure)
         others = groups[baseline].get(test, Group()).values(study.measure)
         compared = variant != baseline and values and others
-        paper = paper_figures(test.region) if study.record.in_paper else []
         row += [
             with_interval(*interquartile_mean(values)) if values else MISSING,
             with_interval(*probability_better(values, others)) if compared else MISSING,
-            " to ".join(dict.fromkeys(map(percent, (min(paper), max(paper)))))
-            if paper
-            else MISSING,
+            _published(study, test),
             " ".join(map(percent, values)),
         ]
-    grid.header += ["interquartile mean", f"P(beats {baseline}) %", "paper (hit)", "each seed"]
+    grid.header += ["interquartile mean", f"P(beats {baseline}) %", "published hit", "each seed"]
     return grid
 
 

@@ -1,13 +1,22 @@
 """One look for every figure: readable in greyscale and by the colour-blind."""
 
+import textwrap
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 COLOUR_MAP = "cividis"
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+SMALL = 8
+"""The size of labels, in points. No text is smaller."""
+LINE_INCHES = 0.14
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"),
+    *("#882255", "#999933"),
+)
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^DvPX<>"
 
@@ -29,6 +38,17 @@ def figure_style() -> AbstractContextManager[None]:
 
 def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
+
+
+def wrapped(text: str, characters: int) -> str:
+    return textwrap.fill(text, characters, break_on_hyphens=False)
+
+
+def inches(label: str) -> float:
+    """The width of its longest line."""
+    font = FontProperties(size=SMALL)
+    sizes = (text_to_path.get_text_width_height_descent(x, font, False) for x in label.split("\n"))
+    return max(width for width, *_ in sizes) / 72
 
 
 def series(index: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Evaluations, Table I, and lists of runs and cells, as grids."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from reacher.reports.grid import MISSING, Grid, percent, with_interval
 from reacher.sim.metric import Metric
 
 if TYPE_CHECKING:
-    from reacher.study.plan import Plan
+    from reacher.study.resuming import Work
 
 Summary = dict[str, Any]
 
@@ -113,38 +114,62 @@ def evaluation_text(evaluations: Sequence[Evaluation]) -> str:
     return "\n".join(grid.text() for grid in grids)
 
 
+def _table_notes(table: PaperTable) -> list[str]:
+    """What each column is. Columns that were tested alike share their notes."""
+    notes, own = [], {}
+    for name, results in table.columns.items():
+        shown = max(result.demonstrations for result in results)
+        tested = settings_note(results[0].settings, results[0].trial.task.env)
+        own[name] = [tested, *demonstration_notes(shown)]
+        if len(table.columns) == 1:
+            notes.append(f"{'Policies' if results[1:] else 'Policy'}: {', '.join(table.scored)}")
+        elif results[1:]:
+            notes.append(f"{name}: the mean of {len(results)} seeds.")
+    first = next(iter(own.values()))
+    if all(each == first for each in own.values()):
+        return notes + first
+    return notes + [f"{name}: {' '.join(each)}" for name, each in own.items()]
+
+
 def paper_grid(table: PaperTable) -> Grid:
-    several, task = len(table.scored) > 1, table.task
-    columns: dict[str, Callable[[Summary], str]] = {
-        "row": lambda row: str(row["row"]),
-        "region (m)": lambda row: row["region"],
-        "episodes": lambda row: f"{row['episodes']:,}",
-        "mean hit %" if several else "hit %": lambda row: percent(row["hit"], 2),
-    }
-    if several:
-        columns["range %"] = lambda r: f"{percent(r['hit_min'], 2)} to {percent(r['hit_max'], 2)}"
+    task = table.task
+    columns: list[tuple[str, Callable[[Summary], str]]] = [
+        ("row", lambda row: str(row["row"])),
+        ("region (m)", lambda row: row["region"]),
+        ("episodes", lambda row: f"{row['episodes']:,}"),
+    ]
 
-    def share(key: str) -> Callable[[Summary], str]:
-        return lambda row: percent(row[key], 2)
+    def share(key: str, within: str = "") -> Callable[[Summary], str]:
+        return lambda row: percent((row[within] if within else row)[key], 2)
 
-    columns |= {f"{name} %": share(name) for name in table.yardsticks}
+    def span(row: Summary) -> str:
+        return f"{percent(row['hit_min'], 2)} to {percent(row['hit_max'], 2)}"
+
+    if len(table.columns) > 1:
+        columns += [(f"{name} %", share(name, "columns")) for name in table.columns]
+    elif len(table.scored) > 1:
+        columns += [("mean hit %", share("hit")), ("range %", span)]
+    else:
+        columns.append(("hit %", share("hit")))
+    columns += [(f"{name} %", share(name)) for name in table.yardsticks]
     if is_the_papers(task.env):
-        columns["paper %"] = share("paper")
+        columns.append(("published %", share("paper")))
     for key, title in (("buried", "buried %"), ("met_at_start", "met at start %")):
         if any(row[key] for row in table.rows):
-            columns[title] = share(key)
+            columns.append((title, share(key)))
+    rule = f"{task.success_text} at any of {task.env.episode_steps} steps"
+    if table.rows[0]["hit"] is None:
+        rule = "at any step, by each column's own settings, which differ"
     notes = [
-        f"{'Policies' if several else 'Policy'}: {', '.join(table.scored)}",
-        settings_note(table.rows[0]["settings"], task.env),
-        *demonstration_notes(table.rows[0]["demonstrations"]),
-        f"Success is a hit: {task.success_text} at any of "
-        f"{task.env.episode_steps} steps. Buried goals count as misses.",
+        *_table_notes(table),
+        f"Success is a hit: {rule}. Buried goals count as misses.",
         f"Anchor: {task.placement}. The largest box spans {task.box}.",
     ]
     if is_the_papers(task.env):
-        notes.append("The paper does not say where its boxes sat.")
-    rows = [[show(row) for show in columns.values()] for row in table.rows]
-    return Grid(list(columns), rows, notes, labels=2)
+        notes.append("Published: the paper's own figures. It does not say where its boxes sat.")
+    rows = [[show(row) for _, show in columns] for row in table.rows]
+    header = [title for title, _ in columns]
+    return Grid(header, rows, notes, labels=2, fits_page=len(table.columns) > 1)
 
 
 def runs_grid(runs: Sequence[Summary]) -> Grid:
@@ -159,11 +184,20 @@ def runs_grid(runs: Sequence[Summary]) -> Grid:
     return Grid(names, rows, notes, labels=5)
 
 
-def plan_grid(plan: "Plan") -> Grid:
+def work_grid(work: Sequence["Work"]) -> Grid:
     rows = [
-        [cell.variant, MISSING, MISSING, str(len(cell.tests))]
-        if cell.yardstick
-        else [cell.variant, str(cell.seed), f"{cell.config.train.steps:,}", str(len(cell.tests))]
-        for cell in plan.cells
+        [
+            cell.variant,
+            action,
+            MISSING if cell.yardstick else str(cell.seed),
+            MISSING if cell.yardstick else f"{cell.config.train.steps:,}",
+            f"{tests} of {len(cell.tests)}",
+        ]
+        for cell, action, tests in work
     ]
-    return Grid(["variant", "seed", "steps", "tests"], rows, [f"{len(rows):,} cells, all valid."])
+    count = Counter(each.action for each in work)
+    total = (
+        f"{len(rows):,} cells, all valid: {count['train']:,} to train, {count['test']:,} only to "
+        f"test, {count['skip']:,} to skip. Tests to run: {sum(each.tests for each in work):,}."
+    )
+    return Grid(["variant", "to do", "seed", "steps", "tests to run"], rows, [total], labels=2)

@@ -3,7 +3,7 @@
 import csv
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -31,10 +31,21 @@ POLICY = "policy.safetensors"
 PROGRESS = "progress.csv"
 CHECKPOINT = "checkpoint.safetensors"
 SKILLS = "skills"
+SNAPSHOTS = "snapshots"
 ROBOT = "robot.xml"
 MAX_RECORD_CHARACTERS = 50_000_000
 
 Record = TypeVar("Record", bound=BaseModel)
+
+
+class Snapshot(BaseModel):
+    """An earlier policy of a run."""
+
+    asked: int
+    """A `train.steps` that gives it. Training ends at the first whole step or rollout from that."""
+    seconds: float
+    updates: int | None
+    checksum: str
 
 
 class RunRecord(BaseModel):
@@ -63,16 +74,25 @@ class RunRecord(BaseModel):
     """The scripted episodes that it and its ancestors began with."""
     skills: dict[str, str | None] = {}
     """Its runs under skills/, each with the run that it is a copy of, if any."""
+    snapshots: dict[int, Snapshot] = {}
+    """Its policies under snapshots/, by their steps."""
     error: str | None = None
     checksums: dict[str, str] = {}
     """SHA-256 of the config, of the last finished policy, and of a finished run's curves."""
     finishing: "RunRecord | None" = None
     """The record that holds as soon as the policy that it names is in place."""
 
+    def to_text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+
+def snapshot_name(steps: int) -> str:
+    return f"{SNAPSHOTS}/{steps}.safetensors"
+
 
 def checksum(name: str, content: bytes) -> str:
     """Text that only had its line ends or byte-order mark changed, as by git, still matches."""
-    if name != POLICY:
+    if not name.endswith(".safetensors"):
         content = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     return hashlib.sha256(content).hexdigest()
 
@@ -101,6 +121,40 @@ class Run:
 
     path: Path
     record: RunRecord
+    snapshot: int | None = None
+    """The steps of the earlier policy that it stands for. None: its last finished one."""
+
+    def at(self, steps: int) -> "Run":
+        """The run with the policy that it had after so many steps."""
+        last = replace(self, snapshot=None)
+        if last.finished and int(self.settings["train.steps"]) <= steps <= last.policy_steps:
+            return last
+        kept = sorted(self.record.snapshots.items())
+        for reached, snapshot in kept:
+            if snapshot.asked <= steps <= reached:
+                return replace(self, snapshot=reached)
+        known = [str(each) for each in self.kept_steps]
+        known = known if len(known) <= 12 else [*known[:5], "...", *known[-5:]]
+        hint = "" if kept else "; train.keep_every keeps more"
+        raise InputError(
+            f"{self.path} kept no policy of {steps:,} steps. It has {', '.join(known) or 'none'}"
+            + hint
+        )
+
+    @property
+    def kept_steps(self) -> list[int]:
+        """Those that `at` has a policy for."""
+        return sorted({*self.record.snapshots, *[self.record.steps] * self.finished})
+
+    @property
+    def name(self) -> str:
+        """As commands take it."""
+        return str(self.path) if self.snapshot is None else f"{self.path}@{self.snapshot}"
+
+    @property
+    def earlier(self) -> Snapshot | None:
+        """Its policy's own record, if training has gone on past that policy."""
+        return self.record.snapshots.get(self.snapshot or self.record.extended_from or 0)
 
     @property
     def finished(self) -> bool:
@@ -109,19 +163,23 @@ class Run:
     @property
     def has_policy(self) -> bool:
         """Whether it has ever finished. An extension leaves the policy until it finishes too."""
-        return self.finished or self.record.extended_from is not None
+        return self.finished or (self.snapshot or self.record.extended_from) is not None
 
     @property
     def policy_steps(self) -> int:
         """How long the policy that `policy()` returns was trained."""
         self.require_policy()
-        earlier = self.record.extended_from
+        earlier = self.snapshot or self.record.extended_from
         return self.record.steps if earlier is None else earlier
+
+    @property
+    def policy_seconds(self) -> float:
+        return (self.earlier or self.record).seconds
 
     @property
     def note(self) -> str | None:
         """What to tell the user, if the policy is not the one that the config describes."""
-        if self.record.extended_from is None:
+        if self.record.extended_from is None or self.snapshot:
             return None
         outcomes = {"interrupted": "stopped at", "failed": "failed after"}
         outcome = outcomes.get(self.record.status, "is unfinished at")
@@ -137,7 +195,7 @@ class Run:
 
     @property
     def config_text(self) -> str:
-        return self._read(CONFIG).decode("utf-8-sig", "replace")
+        return self.read(CONFIG).decode("utf-8-sig", "replace")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -166,9 +224,20 @@ class Run:
         self._offer_robot()
         return build(self.settings)
 
-    def policy(self) -> Policy:
+    @property
+    def policy_checksum(self) -> str | None:
+        if self.snapshot:
+            return self.record.snapshots[self.snapshot].checksum
+        return self.record.checksums.get(POLICY)
+
+    def policy_bytes(self) -> bytes:
         self.require_policy()
-        content = self._read(POLICY)
+        if self.snapshot:
+            return self.read(snapshot_name(self.snapshot), self.policy_checksum)
+        return self.read(POLICY)
+
+    def policy(self) -> Policy:
+        content = self.policy_bytes()
         try:
             policy = current_policy(safetensors.numpy.load(content))
         except (SafetensorError, LookupError, TypeError, ValueError) as error:
@@ -178,9 +247,13 @@ class Run:
         return policy
 
     def progress(self) -> list[dict[str, Any]]:
-        """The rows of progress.csv, with None for empty cells."""
-        rows = csv.DictReader(self._read(PROGRESS).decode("utf-8-sig").splitlines())
-        return [{key: float(cell) if cell else None for key, cell in row.items()} for row in rows]
+        """The rows of progress.csv, with None for empty cells. A snapshot's end with it."""
+        rows = csv.DictReader(self.read(PROGRESS).decode("utf-8-sig").splitlines())
+        return [
+            {key: float(cell) if cell else None for key, cell in row.items()}
+            for row in rows
+            if not self.snapshot or float(row["steps"]) <= self.snapshot
+        ]
 
     def skills(self) -> dict[str, "Run"]:
         """The runs that its policy is made of, by their tasks."""
@@ -202,9 +275,9 @@ class Run:
 
     def verify(self) -> None:
         """Refuse a run that has no policy, or that has a missing or changed file."""
-        self.require_policy()
-        for name in (CONFIG, POLICY, PROGRESS):
-            self._read(name)
+        self.policy_bytes()
+        for name in (CONFIG, PROGRESS):
+            self.read(name)
 
     def _offer_robot(self) -> None:
         if (self.path / ROBOT).exists():
@@ -214,13 +287,14 @@ class Run:
         for change in parts.changed_plugins(needed, self.path) if needed else ():
             notify(f"{change} was trained")
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str, expected: str | None = None) -> bytes:
+        """One of its files, checked against `expected` or else the checksum in its record."""
         try:
             content = (self.path / name).read_bytes()
         except OSError as error:
             raise InputError(f"{self.path} is damaged: {name}: {error.strerror}") from None
-        sealed = self.finished or name in self.record.checksums
-        if sealed and checksum(name, content) != self.record.checksums.get(name):
+        expected = expected or self.record.checksums.get(name)
+        if (self.finished or expected) and checksum(name, content) != expected:
             if open_run(self.path).record.checksums != self.record.checksums:
                 raise InputError(f"{self.path} has trained on since it was opened; open it again")
             hint = "; restore it, and use --set to change settings" if name == CONFIG else ""

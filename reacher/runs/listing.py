@@ -1,10 +1,12 @@
 """Finding runs."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from reacher.config.values import whole_number
 from reacher.errors import InputError
 from reacher.files import PathLike
 from reacher.policy import Policy
@@ -45,6 +47,7 @@ def _describe(path: Path) -> dict[str, Any]:
             "plugins": sorted({origin.name for origin in run.record.plugins.values()}),
             "steps": run.record.steps,
             "policy_steps": run.policy_steps if run.has_policy else None,
+            "kept_steps": run.kept_steps,
             "note": run.note,
             "seconds": run.record.seconds,
             "updated": run.record.updated.isoformat(),
@@ -58,16 +61,35 @@ def list_runs(root: PathLike = RUNS) -> list[dict[str, Any]]:
     return sorted(map(_describe, _run_folders(root)), key=lambda row: row.get("updated", ""))
 
 
+def split_steps(name: PathLike) -> tuple[Path, int | None]:
+    """The folder and the steps of `RUN@STEPS`. A folder that exists may have any name."""
+    found = re.fullmatch(r"(.+)@(\d[\d_.,eE]*)", os.fspath(name))
+    if not found or os.path.exists(name):  # noqa: PTH110 - Never raises.
+        return Path(name), None
+    return Path(found[1]), whole_number(found[2], name)
+
+
+def study_and_steps(name: object) -> tuple[Path, int | None] | None:
+    """As `split_steps`, if it names a study."""
+    if not isinstance(name, str | os.PathLike):
+        return None
+    path, steps = split_steps(name)
+    return (path, steps) if os.path.exists(path / STUDY_FILE) else None  # noqa: PTH110
+
+
 def finished_run(run: Run | PathLike | None = None) -> Run:
     """The given run, or else the newest finished one under `runs/`, with its files checked.
 
     A run whose extension is unfinished counts, with its last finished policy: see `Run.note`.
+    `RUN@STEPS` is an earlier policy, of any run that kept one.
     """
     if run is None:
         run = _newest_finished()
-    opened = run if isinstance(run, Run) else open_run(run)
-    opened.verify()
-    return opened
+    elif not isinstance(run, Run):
+        path, steps = split_steps(run)
+        run = open_run(path) if steps is None else open_run(path).at(steps)
+    run.verify()
+    return run
 
 
 def _newest_finished() -> Run:

@@ -13,11 +13,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from reacher.config import Config, config_yaml, load_config
 from reacher.errors import InputError
-from reacher.files import is_partial, write_atomically, write_csv
+from reacher.files import is_partial, partial_name, write_atomically, write_csv
 from reacher.policy import Policy
 from reacher.runs.folder import (
     CONFIG,
@@ -26,9 +26,12 @@ from reacher.runs.folder import (
     PROGRESS,
     RECORD,
     ROBOT,
+    SNAPSHOTS,
     Run,
     RunRecord,
+    Snapshot,
     checksum,
+    snapshot_name,
 )
 from reacher.runs.listing import RUNS
 from reacher.sim.description import describe
@@ -77,6 +80,21 @@ def require_vacant(path: Path) -> None:
 def locked(folder: Path) -> Iterator[None]:
     """Make `folder` and keep other writers out. With flock, the lock ends with the process."""
     folder.mkdir(parents=True, exist_ok=True)
+    lock = _acquired(folder)
+    try:
+        for leftover in filter(is_partial, list(folder.iterdir())):
+            (shutil.rmtree if leftover.is_dir() else Path.unlink)(leftover)
+        yield
+    finally:
+        lock.release()
+
+
+def require_unlocked(folder: Path) -> None:
+    if (folder / LOCK).exists():
+        _acquired(folder).release()
+
+
+def _acquired(folder: Path) -> BaseFileLock:
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         with warnings.catch_warnings():
@@ -89,12 +107,7 @@ def locked(folder: Path) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(folder / LOCK)) from None
-    try:
-        for leftover in filter(is_partial, list(folder.iterdir())):
-            (shutil.rmtree if leftover.is_dir() else Path.unlink)(leftover)
-        yield
-    finally:
-        lock.release()
+    return lock
 
 
 def new_record(**fields: Any) -> RunRecord:
@@ -119,8 +132,12 @@ class RunWriter:
         return Run(self.path, self.record)
 
     def begin(self, config: Config) -> None:
-        """A policy that the run has finished with before stays usable until the next `finish`."""
+        """A policy that the run has finished with before stays usable, and becomes a snapshot."""
         run = self.run
+        if run.finished:
+            asked = min(int(run.settings["train.steps"]), run.policy_steps)
+            record = self.record
+            self._keep(run.policy_bytes(), record.steps, asked, record.seconds, record.updates)
         kept = {POLICY: self.record.checksums[POLICY]} if run.has_policy else {}
         if (self.path / RECORD).exists():
             self.update(
@@ -144,10 +161,12 @@ class RunWriter:
         columns = dict.fromkeys(itertools.chain(PROGRESS_COLUMNS, *rows))
         write_csv(self.path / PROGRESS, rows, columns)
 
+    def keep(self, policy: Policy, steps: int, asked: int, seconds: float, updates: int) -> None:
+        self._keep(self._described(policy), steps, asked, seconds, updates)
+
     def finish(self, policy: Policy, rows: Sequence[Mapping[str, Any]], **fields: Any) -> Run:
         self.write_progress(rows)
-        policy.description = describe(self._task, policy.state_size)
-        content = policy.to_bytes()
+        content = self._described(policy)
         checksums = self._checksums(CONFIG, PROGRESS) | {POLICY: checksum(POLICY, content)}
         finished = self._record_with(
             status="finished", checksums=checksums, extended_from=None, **fields
@@ -158,11 +177,29 @@ class RunWriter:
         self._store(finished)
         return self.run
 
+    def _described(self, policy: Policy) -> bytes:
+        policy.description = describe(self._task, policy.state_size)
+        return policy.to_bytes()
+
+    def _keep(
+        self, policy: bytes, steps: int, asked: int, seconds: float, updates: int | None
+    ) -> None:
+        if steps in self.record.snapshots:
+            return
+        partial = partial_name(self.path / POLICY)  # Here, where the next writer clears it away.
+        write_atomically(partial, policy)
+        (self.path / SNAPSHOTS).mkdir(exist_ok=True)
+        partial.replace(self.path / snapshot_name(steps))
+        kept = Snapshot(
+            asked=asked, seconds=seconds, updates=updates, checksum=checksum(POLICY, policy)
+        )
+        self.update(snapshots=self.record.snapshots | {steps: kept})
+
     def _record_with(self, **fields: Any) -> RunRecord:
         return self.record.model_copy(update={**fields, "updated": datetime.now(UTC)})
 
     def _store(self, record: RunRecord) -> None:
-        write_atomically(self.path / RECORD, record.model_dump_json(indent=2) + "\n")
+        write_atomically(self.path / RECORD, record.to_text())
         self.record = record
 
     def _checksums(self, *names: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ class Purpose(IntEnum):
     TRAINING = 0
     MONITORING = 1
     TESTING = 2
+    VALIDATION = 3
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,9 @@ class Cluster:
 
         return self._executor.submit(unpack, pickle.dumps((_run_on_worker, job)))
 
+    def slots(self) -> int:
+        return max(1, self._threads)
+
     def check(self) -> None:
         empty = not self._checked_workers()
         if empty and not self._said_empty:
@@ -52,7 +55,8 @@ class Cluster:
         try:
             if self._client.status != "running":
                 raise ConnectionError
-            workers = set(self._client.nthreads())
+            threads = self._client.nthreads()
+            workers, self._threads = set(threads), sum(threads.values())
             found = {}
             if new := list(workers - self._checked):
                 found = self._client.run(version, "reacher", workers=new, on_error="return")

@@ -1,6 +1,5 @@
 """A study's folder: its plan, its cells, and the results that follow from them."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,15 +12,15 @@ from pydantic import BaseModel, Field
 
 from reacher import parts
 from reacher.errors import InputError
-from reacher.evaluation.subjects import changed_settings, settings_text, unusual_settings
-from reacher.files import PathLike, partial_name, write_atomically, write_csv
+from reacher.files import PathLike, write_atomically, write_csv
 from reacher.paper.table import is_the_papers
 from reacher.runs import STUDY_FILE, Run, finished_run, open_run
-from reacher.runs.folder import FORMAT, RECORD, read_record
+from reacher.runs.copying import store_folder
+from reacher.runs.folder import FORMAT, RECORD, checksum, read_record
 from reacher.study.cell import CELL_FILE, COSTS, CellRecord
+from reacher.study.conditions import Conditions, conditions_of, region_columns
 from reacher.study.plan import Plan, varied_settings
-from reacher.study.testing import Test
-from reacher.study.variants import Cell
+from reacher.study.testing import TestKey
 
 RESULTS = "results.csv"
 CELLS = "cells"
@@ -39,28 +38,10 @@ class Entry(BaseModel):
     settings: dict[str, int | float | str]
     tests: list[tuple[str, str, str]]
     """The name, region and anchor of each."""
-
-
-class Conditions(BaseModel):
-    """What a variant is tested under, as texts of settings."""
-
-    env: str
-    """Its env settings that are not the default, apart from where goals lie."""
-    tests: dict[str, str]
-    """What the tests of each name change in that env."""
-
-    @classmethod
-    def of(cls, cell: Cell) -> "Conditions":
-        def changes(test: Test) -> str:
-            centre = {"env.centre": list(test.env.centre)} if test.env.centre else {}
-            return settings_text(changed_settings(cell.config.env, test.env) | centre)
-
-        own = unusual_settings(cell.config.env)
-        by_name = {test.name: test for test in cell.tests}
-        return cls(
-            env=settings_text(own) if own else "",
-            tests={name: changes(test) for name, test in by_name.items()},
-        )
+    source: str | None = None
+    """The finished run that it is a copy of."""
+    superseded: str | None = None
+    """The checksum of a cell.json whose results are not those of this plan."""
 
 
 class StudyRecord(BaseModel):
@@ -79,7 +60,7 @@ class StudyRecord(BaseModel):
     """As in run.json."""
 
     @classmethod
-    def of(cls, plan: Plan) -> "StudyRecord":
+    def of(cls, plan: Plan, superseded: Mapping[str, str | None]) -> "StudyRecord":
         entries = [
             Entry(
                 folder=cell.folder,
@@ -87,6 +68,8 @@ class StudyRecord(BaseModel):
                 seed=cell.seed,
                 settings=varied_settings(cell, plan),
                 tests=[test.key for test in cell.tests],
+                source=cell.source and cell.source.name,
+                superseded=superseded.get(cell.folder),
             )
             for cell in plan.cells
         ]
@@ -98,7 +81,7 @@ class StudyRecord(BaseModel):
             until_hit=test.until_hit,
             in_paper=all(is_the_papers(cell.config.env) for cell in variants.values()),
             cells=entries,
-            conditions={name: Conditions.of(cell) for name, cell in variants.items()},
+            conditions=conditions_of(variants.values()),
             plugins=parts.origins(
                 {part for cell in variants.values() for part in cell.config.parts}
             ),
@@ -141,11 +124,22 @@ class Study:
     @cached_property
     def conditions(self) -> dict[str, Conditions]:
         """By variant. Where study.json lacks them, the variant's finished cells tell."""
-        known = dict(self.record.conditions)
-        for entry in self.record.cells:
-            if entry.variant not in known and (stored := self.stored_cell(entry.folder)):
-                known[entry.variant] = Conditions.of(stored.cell)
-        return known
+        stored = (self.stored_cell(entry.folder) for entry in self.record.cells)
+        return self.record.conditions or conditions_of(each.cell for each in stored if each)
+
+    @cached_property
+    def _setting_columns(self) -> list[str]:
+        tests = (test for each in self.conditions.values() for test in each.numbers.values())
+        return list(dict.fromkeys(chain.from_iterable(tests)))
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(entry.variant for entry in self.record.cells))
+
+    @property
+    def yardsticks(self) -> set[str | None]:
+        stored = (self.stored_cell(e.folder) for e in self.record.cells if e.seed is None)
+        return {each.cell.yardstick for each in stored if each}
 
     def runs(self, variant: str) -> list[Run]:
         """The runs of the variant's finished cells."""
@@ -162,6 +156,10 @@ class Study:
         with self._advice_on_damage(folder):
             return read_record(path, CellRecord) if path.exists() else None
 
+    def cell_checksum(self, folder: str) -> str | None:
+        path = self.cell_path(folder) / CELL_FILE
+        return checksum(CELL_FILE, path.read_bytes()) if path.exists() else None
+
     def stored_run(self, folder: str) -> Run | None:
         path = self.cell_path(folder)
         with self._advice_on_damage(folder):
@@ -173,7 +171,7 @@ class Study:
         if path.exists() and files.keys() == {CELL_FILE}:
             write_atomically(path / CELL_FILE, files[CELL_FILE])
         else:
-            self._store_folder(path, files)
+            store_folder(path, files)
         self._failure_note(folder).unlink(missing_ok=True)
 
     def store_failure(self, folder: str, reason: str) -> None:
@@ -193,18 +191,6 @@ class Study:
             path = self.cell_path(folder)
             raise InputError(f"{error}; delete {path} to run that cell again") from None
 
-    def _store_folder(self, path: Path, files: Mapping[str, bytes]) -> None:
-        partial = partial_name(self.path / path.name)
-        try:
-            for name, content in files.items():
-                if not (partial / name).resolve().is_relative_to(partial.resolve()):
-                    raise InputError(f"a worker sent a file outside its cell: {name}")
-                write_atomically(partial / name, content)
-            path.parent.mkdir(exist_ok=True)
-            partial.rename(path)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-
     def _failure_note(self, folder: str) -> Path:
         return self.cell_path(f"{folder}.failed")
 
@@ -212,11 +198,13 @@ class Study:
         """The cell's status, what is wrong with it, and its results by their tests' keys."""
         stored, note = self.stored_cell(entry.folder), self._failure_note(entry.folder)
         run = self.stored_run(entry.folder)
+        if entry.superseded and entry.superseded == self.cell_checksum(entry.folder):
+            stored = None
         if stored and (not run or stored.describes(run)):
             by_key = dict(zip((t.key for t in stored.cell.tests), stored.results, strict=False))
-            if by_key.keys() != set(entry.tests):
+            if not by_key.keys() >= set(entry.tests):
                 raise InputError(f"{self.cell_path(entry.folder)} does not match {STUDY_FILE}")
-            return "finished", None, by_key
+            return "finished", None, {key: by_key[TestKey(*key)] for key in entry.tests}
         if note.exists():
             return "failed", note.read_text("utf-8"), {}
         return ("outdated", OUTDATED, {}) if stored else ("pending", None, {})
@@ -228,6 +216,7 @@ class Study:
         # A stored study can list one test twice, which must not count as two seeds.
         for key in dict.fromkeys(entry.tests):
             (test, region, anchor), result = key, results.get(key, {})
+            numbers = conditions.numbers.get(test, {}) if conditions else {}
             yield {
                 "variant": entry.variant,
                 "seed": entry.seed,
@@ -236,12 +225,15 @@ class Study:
                 "status": status,
                 "test": test,
                 "region": region,
+                **region_columns(region),
                 "anchor": anchor,
+                **{name: numbers.get(name) for name in self._setting_columns},
                 "episodes": self.record.episodes,
                 **{name: result.get(name) for name in (*self.measures, *COSTS)},
                 "error": error,
                 "env_settings": conditions and conditions.env,
                 "test_settings": conditions and conditions.tests.get(test),
+                "source": entry.source,
             }
 
 

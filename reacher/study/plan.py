@@ -14,7 +14,8 @@ from reacher.config.loading import as_yaml, override_pairs
 from reacher.config.values import folded_keys, validated
 from reacher.errors import InputError
 from reacher.files import PathLike
-from reacher.study.schema import MAX_CELLS, StudyFile, Variant, count_as_seeds
+from reacher.study.listed import names_a_run
+from reacher.study.schema import MAX_CELLS, StudyFile, Variant
 from reacher.study.variants import Cell, Combination, Expansion
 
 MAX_RESULTS = 200_000
@@ -43,7 +44,6 @@ def _read_study(
             document[section] = folded_keys(document[section]) | {name: value}
         else:
             for_cells.append((key, value))
-    count_as_seeds(document)
     return path, validated(StudyFile, document, path), dotted(for_cells)
 
 
@@ -56,32 +56,46 @@ def plan_study(study: PathLike, overrides: Overrides | None = None) -> Plan:
     varied = list(dict.fromkeys([*file.grid, *(key for v in file.variants for key in v.set)]))
     if clash := [key for key in forced if key in ("seed", *varied)]:
         raise InputError(f"the study varies {clash[0]}, so --set cannot fix it")
-    bases = [
-        (variant, config)
-        for variant in file.variants or [None]
-        for config in ([variant.config] if variant and variant.config else file.configs)
-    ]
-    _check_size(file, [variant for variant, _ in bases])
-    points = [dict(zip(file.grid, values, strict=True)) for values in product(*file.grid.values())]
-    combinations = [
-        Combination(
-            name=_name(file, variant, config, point),
-            base_name=_name(file, variant, config, {}),
-            variant=variant,
-            config=config,
-            point=point,
-            point_number=number,
-        )
-        for variant, config in bases
-        for number, point in enumerate(points)
-    ]
-
     cells: dict[str, list[Cell]] = {}
-    for cell in Expansion(path, file, forced).variants(combinations):
-        if cell.variant in cells:
-            raise InputError(f"{path}: two variants are both {cell.variant}; give each once")
-        cells[cell.variant] = [cell] if cell.yardstick else list(map(cell.with_seed, file.seeds))
+    for own in Expansion(path, file, forced).variants(_combinations(file, path.parent)):
+        if own[0].variant in cells:
+            raise InputError(f"{path}: two variants are both {own[0].variant}; give each once")
+        cells[own[0].variant] = own
     return Plan(path.stem, [cell for seeds in cells.values() for cell in seeds], varied)
+
+
+def _combinations(file: StudyFile, folder: Path) -> list[Combination]:
+    """Each base at each point of the grid. Finished runs come once, whatever the grid."""
+    only_runs = file.runs and not file.model_fields_set & {"configs", "variants", "set", "grid"}
+    bases: dict[tuple[int | None, str], tuple[Variant | None, str, tuple[str, ...]]] = {}
+    for number, variant in enumerate(file.variants or ([] if only_runs else [None])):
+        if variant and variant.runs:
+            bases[number, ""] = variant, "", variant.runs
+            continue
+        own = variant and variant.config
+        for config in [own] if own else file.configs:
+            if not names_a_run(config, folder):
+                bases[number, config] = variant, config, ()
+            elif own:
+                bases[number, ""] = variant, "", (config,)
+            else:
+                bases[None, config] = None, "", (config,)
+    bases |= {(None, run): (None, "", (run,)) for run in file.runs}
+    _check_size(file, [(variant, runs) for variant, _, runs in bases.values()])
+
+    points = [dict(zip(file.grid, values, strict=True)) for values in product(*file.grid.values())]
+    combinations = []
+    for variant, config, runs in bases.values():
+        if runs:
+            name = variant.name if variant else runs[0].rstrip("/")
+            combinations.append(Combination(name, name, variant, "", {}, 0, runs))
+            continue
+        base_name = _name(file, variant, config, {})
+        combinations += [
+            Combination(_name(file, variant, config, point), base_name, variant, config, point, n)
+            for n, point in enumerate(points)
+        ]
+    return combinations
 
 
 def varied_settings(cell: Cell, plan: Plan) -> dict[str, int | float | str]:
@@ -96,15 +110,16 @@ def varied_settings(cell: Cell, plan: Plan) -> dict[str, int | float | str]:
     return {key: shown(key) for key in plan.varied}
 
 
-def _check_size(file: StudyFile, variants: list[Variant | None]) -> None:
+def _check_size(file: StudyFile, bases: list[tuple[Variant | None, tuple[str, ...]]]) -> None:
     each = len(file.seeds) * math.prod(map(len, file.grid.values()))
-    if each * len(variants) > MAX_CELLS:
-        raise InputError(
-            f"the study has {each * len(variants):,} cells; the limit is {MAX_CELLS:,}"
-        )
+    if (cells := sum(len(runs) or each for _, runs in bases)) > MAX_CELLS:
+        raise InputError(f"the study has {cells:,} cells; the limit is {MAX_CELLS:,}")
     tests = file.evaluate
-    settings = sum(len((v and v.test_settings) or tests.settings) for v in variants)
-    results = each * settings * len(tests.regions) * len(tests.anchors)
+    settings = sum(
+        (len(runs) or each) * len((variant and variant.test_settings) or tests.settings)
+        for variant, runs in bases
+    )
+    results = settings * len(tests.regions) * len(tests.anchors)
     if results > MAX_RESULTS:
         raise InputError(f"the study has {results:,} tests of runs; the limit is {MAX_RESULTS:,}")
 

@@ -1,12 +1,13 @@
 """The study file."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from reacher.config.keys import dotted
 from reacher.config.schema import Anchor, Seed
-from reacher.config.values import Listed, Settings, Sizes, Whole, validated
+from reacher.config.values import Listed, Settings, Sizes, Whole
 from reacher.evaluation.episodes import MAX_EPISODES
 
 MAX_CELLS = 20_000
@@ -18,7 +19,7 @@ def _as_dotted(settings: Any) -> Any:
 
 def _unseeded(settings: dict[str, Any]) -> dict[str, Any]:
     if "seed" in settings:
-        raise ValueError("a study gives its seeds under the key seeds")
+        raise ValueError("give the seeds under the key seeds")
     return settings
 
 
@@ -31,10 +32,25 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
+def counted_from(first: int, most: int) -> Callable[[Any], Any]:
+    """Lets `seeds: 3` stand for three seeds."""
+    count = TypeAdapter[int](Annotated[Whole, Field(ge=1, le=most)])
+
+    def seeds(given: Any) -> Any:
+        if isinstance(given, str | int) and "," not in str(given):
+            return list(range(first, first + count.validate_python(given)))
+        return given
+
+    return seeds
+
+
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Dotted = BeforeValidator(_as_dotted)
-Changes = Annotated[dict[str, Any], Dotted, AfterValidator(_unseeded)]
+Unseeded = AfterValidator(_unseeded)
+Changes = Annotated[dict[str, Any], Dotted, Unseeded]
 Distinct = AfterValidator(_distinct)
+Counted = BeforeValidator(counted_from(0, MAX_CELLS))
+Folders = Annotated[tuple[str, ...], Listed, Distinct]
 Choices = Annotated[list[Any], Field(min_length=1)]
 
 
@@ -53,26 +69,27 @@ class Variant(Settings):
     name: Name
     config: str | None = None
     """Takes the place of the study's `configs`."""
+    runs: Folders = ()
+    """Finished runs, as its seeds, in place of training any."""
     set: Changes = Field({})
     test_settings: dict[Name, Changes] | None = Field(None, min_length=1)
     """Takes the place of the study's `evaluate.settings`."""
 
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.runs and self.config:
+            raise ValueError(f"{self.name} has both a config and runs; give one of them")
+        return self
+
 
 class StudyFile(Settings):
     configs: Annotated[tuple[str, ...], Listed, Distinct] = Field(("reach",), min_length=1)
+    runs: Folders = ()
+    """Finished runs, each a variant of its own."""
     set: Changes = Field({})
-    grid: Annotated[dict[str, Choices], Dotted, AfterValidator(_unseeded)] = Field({})
+    grid: Annotated[dict[str, Choices], Dotted, Unseeded] = Field({})
     variants: tuple[Variant, ...] = ()
-    seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((0, 1, 2, 3, 4), min_length=1)
+    seeds: Annotated[tuple[Seed, ...], Listed, Distinct, Counted] = Field(
+        (0, 1, 2, 3, 4), min_length=1
+    )
     evaluate: Tests = Tests()
-
-
-def count_as_seeds(document: dict[Any, Any]) -> None:
-    """Turn `seeds: 3` into `seeds: [0, 1, 2]`."""
-    if isinstance(document.get("seeds"), str | int) and "," not in str(document["seeds"]):
-        count = validated(_SeedCount, {"seeds": document["seeds"]}).seeds
-        document["seeds"] = list(range(count))
-
-
-class _SeedCount(Settings):
-    seeds: Whole = Field(ge=1, le=MAX_CELLS)

@@ -1,6 +1,6 @@
 """The tests of a cell: each region, at each anchor, under each of the test-time settings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,7 +9,10 @@ from pydantic import BaseModel
 from reacher.config import EnvConfig
 from reacher.config.schema import Env
 from reacher.errors import InputError
+from reacher.evaluation.episodes import Trial
 from reacher.evaluation.subjects import YARDSTICKS, task_for_test
+from reacher.sim.streams import Purpose, Stream
+from reacher.sim.task import make_task
 from reacher.study.schema import Tests
 
 NamedSettings = Mapping[str, Mapping[str, Any]]
@@ -38,6 +41,14 @@ class Test(BaseModel):
     @property
     def key(self) -> TestKey:
         return TestKey(self.name, self.region, self.anchor)
+
+    @property
+    def content(self) -> Hashable:
+        """All that its result depends on, apart from the policy."""
+        return self.env, self.episodes, self.seed, self.until_hit
+
+    def trial(self, purpose: Purpose = Purpose.TESTING) -> Trial:
+        return Trial(make_task(self.env), Stream(purpose, self.seed), self.episodes, self.until_hit)
 
 
 def distinct(tests: Iterable[Test]) -> list[Test]:

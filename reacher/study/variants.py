@@ -15,11 +15,21 @@ from reacher.config.keys import beside, build, build_section, ignored, notify_of
 from reacher.config.loading import layered, read_settings
 from reacher.config.schema import SECTIONS
 from reacher.config.values import validated
-from reacher.errors import InputError
+from reacher.errors import InputError, notify
 from reacher.evaluation.subjects import REWARD_KEYS, YARDSTICKS, yardstick_control
+from reacher.runs.copying import policy_config
+from reacher.study.listed import listed_runs
 from reacher.study.schema import StudyFile, Variant
 from reacher.study.testing import NamedSettings, Test, plan_tests
 from reacher.training.checking import check_new_config
+
+
+class Source(NamedTuple):
+    """A finished run that a study lists."""
+
+    name: str
+    policy: str
+    """Its checksum."""
 
 
 class Cell(BaseModel):
@@ -30,6 +40,12 @@ class Cell(BaseModel):
     yardstick: str | None
     """A controller that is tested in place of a trained policy."""
     tests: list[Test]
+    source: Source | None = None
+    """A run that is copied in place of training the config."""
+
+    @property
+    def is_trained_here(self) -> bool:
+        return not self.yardstick and not self.source
 
     @property
     def seed(self) -> int | None:
@@ -41,6 +57,8 @@ class Cell(BaseModel):
         slug = re.sub(r"[^a-z0-9_.=]+", "-", self.variant.lower()).strip("-.")[:60]
         if slug != self.variant:
             slug += "-" + hashlib.sha256(self.variant.encode()).hexdigest()[:8]
+        if self.source:  # Imported runs may share a seed.
+            return f"{slug}-run{self.source.policy[:12]}"
         return f"{slug}-{'yardstick' if self.yardstick else f'seed{self.seed}'}"
 
     def with_seed(self, seed: int) -> "Cell":
@@ -57,6 +75,8 @@ class Combination(NamedTuple):
     config: str
     point: dict[str, Any]
     point_number: int
+    runs: tuple[str, ...] = ()
+    """Finished runs in place of the config. The study's training settings do not reach them."""
 
     @property
     def yardstick(self) -> str | None:
@@ -84,31 +104,48 @@ class Expansion:
         self._sections: dict[tuple[str, str], Any] = {}
         self._tests: dict[tuple[EnvConfig, int, str | None], list[Test]] = {}
 
-    def variants(self, combinations: list[Combination]) -> Iterator[Cell]:
-        """A cell for each variant, in the file's order. Its seed is still to be given."""
-        trained = {n: self._trained(c) for n, c in enumerate(combinations) if not c.yardstick}
+    def variants(self, combinations: list[Combination]) -> Iterator[list[Cell]]:
+        """The cells of each variant, in the file's order."""
+        trained = {
+            number: self._listed(own) if own.runs else self._trained(own)
+            for number, own in enumerate(combinations)
+            if not own.yardstick
+        }
         at_point: dict[int, list[_Peer]] = {}
-        for number, cell in trained.items():
+        for number, (cell, *_) in trained.items():
             combination = combinations[number]
             at_point.setdefault(combination.point_number, []).append((combination, cell))
 
-        by_number = {number: [cell] for number, cell in trained.items()}
+        by_number = {number: [cells] for number, cells in trained.items()}
         beside: dict[str, list[tuple[int, str, Cell]]] = {}
         for number, own in enumerate(combinations):
             if not own.yardstick:
                 continue
             peers = _peers(own, at_point.get(own.point_number, []))
-            by_number[number] = [] if peers else [self._yardstick(own, None)]
+            by_number[number] = [] if peers else [[self._yardstick(own, None)]]
             for peer in peers:
                 title = own.config if own.variant is peer[0].variant else own.base_name
                 cell = self._yardstick(own, peer)
                 beside.setdefault(title, []).append((number, peer[0].name, cell))
         for title, candidates in beside.items():
             for number, cell in _one_for_each_env(title, candidates):
-                by_number[number].append(cell)
-        return (cell for number in sorted(by_number) for cell in by_number[number])
+                by_number[number].append([cell])
+        return (cells for number in sorted(by_number) for cells in by_number[number])
 
-    def _trained(self, own: Combination) -> Cell:
+    def _listed(self, own: Combination) -> list[Cell]:
+        with self._naming(own.name):
+            if own.own_settings:
+                raise InputError("a finished run keeps its settings; change them in test_settings")
+            if self._file.set or self._file.grid or self._forced:
+                notify("set and grid do not reach the finished runs that the study lists")
+            return [
+                self._cell(own, policy_config(run), own.test_settings).model_copy(
+                    update={"source": Source(run.name, str(run.policy_checksum))}
+                )
+                for run in listed_runs(own.runs, self._path.parent)
+            ]
+
+    def _trained(self, own: Combination) -> list[Cell]:
         with self._naming(own.name):
             if own.config not in self._configs:
                 document = find_document(own.config, SHIPPED, beside=self._path.parent)
@@ -117,7 +154,7 @@ class Expansion:
             sections = {name: self._section(name, settings, own.point) for name in SECTIONS}
             config = validated(Config, sections | {"seed": settings.get("seed", 0)})
             check_new_config(config)
-            return self._cell(own, config, own.test_settings)
+            return list(map(self._cell(own, config, own.test_settings).with_seed, self._file.seeds))
 
     def _section(self, name: str, settings: dict[str, Any], point: dict[str, Any]) -> Any:
         """A grid repeats most sections many times, so each is built and checked once."""

@@ -11,12 +11,16 @@ from typing import NamedTuple
 from reacher import parts
 from reacher.errors import ReacherError
 from reacher.files import write_atomically
-from reacher.runs.folder import CHECKPOINT
-from reacher.study.cell import CELL_FILE, score_cell, train_cell
+from reacher.runs.folder import POLICY
+from reacher.study.cell import CELL_FILE
 from reacher.study.child import Child
 from reacher.study.variants import Cell
 
 Files = dict[str, bytes]
+
+
+Step = Callable[[Cell, Path, int], None]
+"""Works on a cell in a scratch folder, with so many threads."""
 
 
 class Job(NamedTuple):
@@ -24,24 +28,21 @@ class Job(NamedTuple):
 
     cell: str
     plugins: bytes
-    trains: bool
     threads: int
     argv: list[str]
-    """The sweep's command line, for run.json."""
-    run: Files
-    """The cell's run if it is already trained, so that it only needs testing."""
+    """The command line, for run.json."""
+    files: Files
+    """What the folder starts with."""
+    train: Step | None
+    """What this leaves in the folder comes back, even if `score` fails."""
+    score: Step
+    """Writes cell.json."""
 
 
 class Outcome(NamedTuple):
     files: Files
     """What to add to the cell's folder. After a failed test, that is still the trained run."""
     failure: str | None = None
-
-
-def files_to_test(folder: Path) -> Files:
-    """What a test needs of a stored run."""
-    paths = (path for path in folder.glob("[!.]*") if path.name not in (CHECKPOINT, CELL_FILE))
-    return _read(folder, paths)
 
 
 class Workers:
@@ -57,15 +58,15 @@ class Workers:
         child = self._children[thread]
         folder, files = child.scratch / "cell", {}
         try:
-            for name, content in job.run.items():
+            for name, content in job.files.items():
                 write_atomically(folder / name, content)
-            if job.trains:
-                child.call(partial(_in_child, train_cell, job, folder), abandoned)
+            if job.train:
+                child.call(partial(_in_child, job.train, job, folder), abandoned)
                 files = _read(folder, folder.rglob("[!.]*"))
-            child.call(partial(_in_child, score_cell, job, folder), abandoned)
+            child.call(partial(_in_child, job.score, job, folder), abandoned)
             return Outcome(files | _read(folder, [folder / CELL_FILE]))
         except ReacherError as error:
-            kept = "trained, but its test failed: " if files or job.run else ""
+            kept = "trained, but its test failed: " if POLICY in files | job.files else ""
             return Outcome(files, f"{kept}{error}")
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -76,7 +77,7 @@ class Workers:
             child.close()
 
 
-def _in_child(step: Callable[[Cell, Path, int], None], job: Job, folder: Path) -> None:
+def _in_child(step: Step, job: Job, folder: Path) -> None:
     sys.argv = job.argv
     parts.unpack(job.plugins)
     step(Cell.model_validate_json(job.cell), folder, job.threads)

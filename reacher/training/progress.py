@@ -1,9 +1,10 @@
 """The learning curve: a row every `train.log_every` transitions."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reacher.config import Config
 from reacher.evaluation.episodes import Trial, run_episodes
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 
 OnTrainingProgress = Callable[[int, int, float | None], None]
 """Called with the steps done, the total, and the latest success rate in training."""
+OnRow = Callable[[dict[str, float]], object]
+"""Called with each row of progress.csv, less its empty cells. Returning True ends the run."""
+
+
+class Watchers(NamedTuple):
+    on_progress: OnTrainingProgress | None = None
+    on_row: OnRow | None = None
 
 
 class Curve:
@@ -42,6 +50,14 @@ class Curve:
     @property
     def success_rate(self) -> float | None:
         return next((r["success_rate"] for r in reversed(self.rows) if "success_rate" in r), None)
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        paused = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._started += time.perf_counter() - paused
 
     def state(self) -> dict[str, Any]:
         return {"rows": self.rows, "seconds": self.seconds}
@@ -81,14 +97,12 @@ class Curve:
     def _monitor(
         self, policy: Callable[[], Policy], check_stop: Callable[[], None]
     ) -> dict[str, float]:
-        values, paused = {}, time.perf_counter()
-        try:
+        values = {}
+        with self.clock_stopped():
             player = policy_player(policy())
             for trial in self._monitors:
                 columns = run_episodes(trial, player, self._threads, each_step=check_stop)
                 result = Evaluation("", trial, *columns)
                 values[f"hit_{result.region}"] = result.hit
                 values[f"held_{result.region}"] = result.summary()["held"]
-        finally:
-            self._started += time.perf_counter() - paused
         return values

@@ -1,9 +1,10 @@
 """One stretch of training: an agent's `learn`, with logging and checkpoints where it pauses."""
 
 import contextlib
+import copy
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from reacher.runs.checkpoint import load_checkpoint, save_checkpoint
 from reacher.runs.folder import CHECKPOINT
 from reacher.runs.writer import RunWriter
 from reacher.sim.task import make_task
-from reacher.training.progress import Curve, OnTrainingProgress
+from reacher.training.progress import Curve, Watchers
 from reacher.training.stopping import Stop
 
 CHECKPOINT_SHARE = 0.02
@@ -36,9 +37,13 @@ DIVERGED = "training went NaN; try a lower agent.learning_rate"
 class Oversight:
     """How the caller watches and stops training."""
 
-    on_progress: OnTrainingProgress | None
+    watchers: Watchers
     stop: Stop
     monitors: list[Trial]
+
+
+class _Enough(Exception):
+    """The caller has ended the run."""
 
 
 class Session:
@@ -130,8 +135,14 @@ class Session:
         self._saved_at = time.monotonic()
         self._next_save = self._saved_at + self.config.train.checkpoint_seconds
         self._report()
+        self._ended_early = False
         try:
-            self._learning(lambda: self.agent.learn(self.config.train.steps, self._pause))
+            try:
+                self._learning(lambda: self.agent.learn(self.config.train.steps, self._pause))
+            except _Enough:
+                # So that its config.yaml repeats it.
+                self.config, self._ended_early = self.config.with_steps(self.practice.steps), True
+                writer.begin(self.config)
             return self._finish()
         finally:
             self._curve.close()
@@ -152,25 +163,62 @@ class Session:
         self._oversight.stop.allow()
         self._learning(self.agent.finish)
         self._log()
-        return self._writer.finish(
+        run = self._writer.finish(
             self.policy(),
             self._curve.rows,
             steps=self.practice.steps,
             seconds=self._curve.seconds,
             updates=self.agent.updates,
         )
+        if not self._ended_early:
+            self._pass_on_row()
+        return run
 
     def _pause(self) -> None:
         stop, every = self._oversight.stop, self.config.train.log_every
         stop.hold()
-        if self.practice.steps // every > self._curve.logged_steps // every:
+        steps, logged = self.practice.steps, self._curve.logged_steps
+        if steps // every > logged // every:
             with contextlib.suppress(Interrupted):  # The row is made after the resume.
                 self._log()
+        if steps < self.config.train.steps:  # Or else `_finish` is next.
+            self._keep_if_due()
+            if self._curve.logged_steps != logged and self._pass_on_row():
+                raise _Enough
         if time.monotonic() >= self._next_report:
             self._report()
         if stop.requested or time.monotonic() >= self._next_save:
             self._save()
         stop.allow(unsaved_seconds=time.monotonic() - self._saved_at)
+
+    def _pass_on_row(self) -> bool:
+        """Whether the caller asks for the end. What a logger happens to return does not."""
+        on_row = self._oversight.watchers.on_row
+        with self._curve.clock_stopped():
+            answer = on_row and on_row(dict(self._curve.rows[-1]))
+        return answer is True or answer is np.True_
+
+    def _keep_if_due(self) -> None:
+        every, steps, writer = self.config.train.keep_every, self.practice.steps, self._writer
+        if not every:
+            return
+        last = max((kept for kept in writer.record.snapshots if kept <= steps), default=0)
+        if (due := (last // every + 1) * every) <= steps:
+            seconds = self._curve.seconds
+            with self._curve.clock_stopped(), self._as_if_finished():
+                writer.write_progress(self._curve.rows)
+                writer.keep(self.policy(), steps, due, seconds, self.agent.updates)
+
+    @contextlib.contextmanager
+    def _as_if_finished(self) -> Iterator[None]:
+        """A snapshot is what a run of its length delivers, and leaves no mark on this one."""
+        if type(self.agent).finish is Agent.finish:
+            yield
+            return
+        state = copy.deepcopy(self.agent.state())
+        self.agent.finish()
+        yield
+        self.agent.restore(state)
 
     def _sound_weights(self) -> dict[str, np.ndarray]:
         weights = self.agent.weights()
@@ -189,7 +237,7 @@ class Session:
 
     def _report(self) -> None:
         steps, self._next_report = self.practice.steps, time.monotonic() + REPORT_SECONDS
-        if report := self._oversight.on_progress:
+        if report := self._oversight.watchers.on_progress:
             report(steps, max(steps, self.config.train.steps), self._curve.success_rate)
 
     def _save(self) -> None:

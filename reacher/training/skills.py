@@ -1,7 +1,7 @@
 """A run of `agent.algorithm: skills`: a run for each skill inside it, and their joined policy."""
 
-import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ from reacher.config import Config, load_config
 from reacher.config.documents import SHIPPED, locate
 from reacher.config.keys import flatten
 from reacher.errors import InputError, Interrupted, ReacherError
-from reacher.files import partial_name
 from reacher.runs import Run, finished_run, open_run
-from reacher.runs.folder import CONFIG, POLICY, PROGRESS, RECORD, SKILLS
+from reacher.runs.copying import policy_config, standalone_files, store_folder
+from reacher.runs.folder import RECORD, SKILLS
+from reacher.runs.listing import split_steps
 from reacher.runs.writer import RunWriter
 from reacher.sim.task import Skill, Task, make_task
-from reacher.training.progress import OnTrainingProgress
+from reacher.training.progress import Watchers
 from reacher.training.resuming import checkpoint_to_resume
 
 _OWN_TRAINING_KEYS = ("train.steps", "train.device")
@@ -60,9 +61,9 @@ def _source(skill: Skill, config: Config, begun: Run | None) -> Source:
         run = open_run(begun.path / SKILLS / skill.task)
         return Source(run.config, finished_run(run) if begun.record.skills[skill.task] else None)
     given = vars(config.agent)["skills"].get(skill.task)
-    if given and Path(given).is_dir():
+    if given and split_steps(given)[0].is_dir():
         run = finished_run(given)
-        return Source(run.config, run)
+        return Source(policy_config(run), run)
     usual = flatten(load_config(Config(), {"env.task": config.env.task}))
     passed_on = [f"env.{key}" for key in skill.settings]
     changed = {
@@ -95,18 +96,22 @@ def train_skills(
     config: Config,
     sources: dict[str, Source],
     train: Callable[..., Run],
-    on_progress: OnTrainingProgress | None,
+    watchers: Watchers,
 ) -> Run:
     """`train` resumes or starts one ordinary run."""
-    copied = {name: each.finished and str(each.finished.path) for name, each in sources.items()}
+    copied = {name: each.finished and each.finished.name for name, each in sources.items()}
     writer.record = writer.record.model_copy(update={"skills": copied | writer.record.skills})
     writer.begin(config)
     folder, runs, done = writer.path / SKILLS, {}, 0
     total = sum(source.config.train.steps for source in sources.values() if not source.finished)
 
     def report(steps: int, _: int, success: float | None) -> None:
-        if on_progress:
-            on_progress(min(done + steps, total), total, success)
+        if watchers.on_progress:
+            watchers.on_progress(min(done + steps, total), total, success)
+
+    def pass_on(skill: str, row: dict[str, float]) -> object:
+        own = {f"{skill}/{column}": value for column, value in row.items()}
+        return watchers.on_row and watchers.on_row({"steps": done + row["steps"], **own})
 
     for name, source in sources.items():
         if source.finished:
@@ -123,6 +128,7 @@ def train_skills(
                 resume=True,
                 parent=None if begun else parent,
                 on_progress=report,
+                on_row=partial(pass_on, name),
             )
         except Interrupted:
             writer.update(status="interrupted")
@@ -132,7 +138,7 @@ def train_skills(
         except ReacherError as error:
             writer.update(status="failed", error=f"{name}: {error}")
             raise
-        done += source.config.train.steps
+        done += runs[name].policy_steps
 
     policy = joined(
         make_task(config.env), {n: (make_task(r.env), r.policy()) for n, r in runs.items()}
@@ -146,12 +152,6 @@ def train_skills(
 
 
 def _copy(run: Run, destination: Path) -> Run:
-    """Without its checkpoint, which is large."""
     if not destination.exists():
-        partial = partial_name(destination.parent)
-        partial.mkdir()
-        for name in (CONFIG, POLICY, PROGRESS, RECORD):
-            shutil.copyfile(run.path / name, partial / name)
-        destination.parent.mkdir(exist_ok=True)
-        partial.rename(destination)
+        store_folder(destination, standalone_files(run))
     return finished_run(destination)

@@ -32,7 +32,7 @@ from reacher.training.checking import (
     try_plugins,
     with_history,
 )
-from reacher.training.progress import OnTrainingProgress
+from reacher.training.progress import OnRow, OnTrainingProgress, Watchers
 from reacher.training.resuming import checkpoint_to_resume, require_same_settings
 from reacher.training.skills import check_resumable, is_made_of_skills, plan_skills, train_skills
 from reacher.training.stopping import signals_deferred
@@ -50,6 +50,7 @@ def train(
     parent: Run | PathLike | None = None,
     threads: int | None = None,
     on_progress: OnTrainingProgress | None = None,
+    on_row: OnRow | None = None,
 ) -> Run:
     """Train a policy, and return its finished run.
 
@@ -63,20 +64,23 @@ def train(
         parent: A finished run whose weights to start from.
         threads: For physics and networks together. None: every core. The results do not
             depend on it.
+        on_row: Gets each row of the learning curve, as a dict of numbers. If it returns True,
+            the run finishes there.
 
     Raises:
         Interrupted: On Ctrl-C or SIGTERM, with the step that a resume goes on from.
     """
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
+    watchers = Watchers(on_progress, on_row)
     path = None if out is None else Path(out)
     if resume and path and not is_vacant(path):
         open_run(path)  # Only a run may get a lock file.
         with locked(path):
             run = open_run(path)
-            if parent is not None and str(finished_run(parent).path.resolve()) != run.record.parent:
+            if parent is not None and not _started_from(run, finished_run(parent)):
                 raise InputError(f"{path} did not start --from that run; drop --from")
-            return _resume(run, config, overrides, seed, threads, on_progress)
+            return _resume(run, config, overrides, seed, threads, watchers)
     if resume and path and config is None:
         if not (path / CONFIG).exists():
             raise InputError(f"{path} holds no run to resume; name a CONFIG to start one there")
@@ -107,10 +111,8 @@ def train(
         require_vacant(path)
         writer = RunWriter(path, record)
         if skills:
-            return train_skills(
-                writer, resolved, skills, partial(train, threads=threads), on_progress
-            )
-        return _see_through(writer, resolved, threads, weights, None, on_progress)
+            return train_skills(writer, resolved, skills, partial(train, threads=threads), watchers)
+        return _see_through(writer, resolved, threads, weights, None, watchers)
 
 
 def _origin(parent: Run | None) -> dict[str, Any]:
@@ -119,7 +121,17 @@ def _origin(parent: Run | None) -> dict[str, Any]:
     return {"parent": str(parent.path.resolve()), "parent_steps": parent.policy_steps}
 
 
+def _started_from(run: Run, parent: Run) -> bool:
+    same_policy = parent.snapshot in (None, run.record.parent_steps)
+    return str(parent.path.resolve()) == run.record.parent and same_policy
+
+
 def _parent_policy(parent: Run, config: Config) -> Policy:
+    if parent.snapshot and is_made_of_skills(config):
+        raise InputError(
+            f"--from takes the last policy of each skill of {parent.path}; "
+            "name earlier ones under agent.skills"
+        )
     require_same_interface(make_task(parent.env), make_task(config.env))
     changed = differences(parent.config, config)
     for name in (*_INPUT_KEYS, *parts.find("agent", config.agent.algorithm).shape_keys):
@@ -140,7 +152,7 @@ def _resume(
     overrides: Overrides | None,
     seed: int | None,
     threads: int | None,
-    on_progress: OnTrainingProgress | None,
+    watchers: Watchers,
 ) -> Run:
     if run.record.imported:
         raise InputError(f"{run.path} was imported, so it cannot resume; train on with --from")
@@ -157,13 +169,21 @@ def _resume(
         check_config(resolved, run)
         check_resumable(skills := plan_skills(resolved, run), run)
         each = partial(train, threads=threads)
-        return train_skills(RunWriter(run.path, run.record), resolved, skills, each, on_progress)
+        return train_skills(RunWriter(run.path, run.record), resolved, skills, each, watchers)
     checkpoint = checkpoint_to_resume(run, resolved)
-    parent = None if checkpoint or not run.record.parent else finished_run(run.record.parent)
+    parent = None if checkpoint else _recorded_parent(run)
     weights = _parent_policy(parent, resolved) if parent else None
     check_config(resolved)
-    writer = RunWriter(run.path, run.record.model_copy(update=_origin(parent)))
-    return _see_through(writer, resolved, thread_budget(threads), weights, checkpoint, on_progress)
+    writer = RunWriter(run.path, run.record)
+    return _see_through(writer, resolved, thread_budget(threads), weights, checkpoint, watchers)
+
+
+def _recorded_parent(run: Run) -> Run | None:
+    """With the policy that the run started from, though the parent may have trained on."""
+    parent, steps = run.record.parent, run.record.parent_steps
+    if not parent:
+        return None
+    return finished_run(open_run(parent).at(steps) if steps else parent)
 
 
 def _see_through(
@@ -172,7 +192,7 @@ def _see_through(
     threads: int,
     parent: Policy | None,
     checkpoint: dict[str, Any] | None,
-    on_progress: OnTrainingProgress | None,
+    watchers: Watchers,
 ) -> Run:
     with signals_deferred() as stop:
         if not checkpoint:
@@ -191,7 +211,7 @@ def _see_through(
                 writer.begin(config)
                 writer.update(steps=session.practice.steps)  # It lags after some kills.
             try:
-                run = session.run(writer, Oversight(on_progress, stop, monitors(config)))
+                run = session.run(writer, Oversight(watchers, stop, monitors(config)))
             except ReacherError as error:
                 writer.update(status="failed", error=str(error))
                 if note := writer.run.note:

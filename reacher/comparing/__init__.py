@@ -1,0 +1,1 @@
+"""Policies and variants side by side."""

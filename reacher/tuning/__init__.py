@@ -1,0 +1,1 @@
+"""Searches for settings: trials on validation goals, then the winner on fresh seeds."""
