@@ -193,4 +193,4 @@ def test_table_takes_a_study_and_gives_other_configs_their_own_columns(out, own_
     assert (list(found.columns), found.yardsticks) == (["smoke", "own"], ["scripted"])
     assert [r["columns"]["smoke"] for r in found.rows] == [r["hit"] for r in together.rows]
     header = cli("table", seeds[0], "own", "--episodes=1").stdout.splitlines()[0]
-    assert "smoke-seed0 %  " in header and "own %" in header and "mean" not in header
+    assert header.split()[4:6] == [seeds[0], "own"]

@@ -110,7 +110,7 @@ def test_a_seed_gives_the_same_weights_with_any_threads_or_monitoring_and_from_c
 def test_training_and_test_goals_differ_under_one_seed():
     task = make_task(reacher.load_config().env)
     goals = [tuple(e.goal) for p in Purpose for e in Stream(p, 0).episodes(task, range(500))]
-    assert len(set(goals)) == 1500
+    assert len(set(goals)) == 500 * len(Purpose)
 
 
 @pytest.mark.parametrize(("simulations", "warmup"), [(1, 0), (3, 1), (8, 16), (60, 7)])

@@ -47,6 +47,9 @@ def test_it_mends_a_bad_learning_rate_and_prunes(found):
     assert {row["agent.her_goals"] for row in trials} <= {"3", "4", "5"}
     assert max(score.success for score in tests["base"]) < 0.5
     assert min(score.success for score in tests[found.winner.name]) > 0.9
+    seeds = [score.seed for trial in found.record.trials for score in trial.scores]
+    assert len(set(seeds)) == len(seeds)
+    assert [len(trial.scores) for trial in found.finalists] == [4, 4, 4]
     assert importances(found)["agent.learning_rate"] > 0.5
 
 
@@ -57,7 +60,8 @@ def test_trials_meet_validation_goals_and_the_headline_is_of_fresh_seeds_and_tes
     [result] = reacher.evaluate(run, "0.3x0.3x0.3", episodes=30)
     assert (headline.seed, headline.final_error) == (1001, result.summary()["final_error"])
 
-    run, own = reacher.train(best, seed=0), found.winner.scores[0]
+    own = found.winner.scores[0]
+    run = reacher.train(best, seed=own.seed)
     [test] = found.space.cell(run.config, 0, final=False).tests
     rows = {p: run_episodes(test.trial(p), as_subject(run).player)[0] for p in Purpose}
     errors = {p: sorted(each["final_error"])[4:6] for p, each in rows.items()}
@@ -90,7 +94,9 @@ def test_a_killed_search_loses_no_finished_trial():
     assert len(before) < 8
     cli("report", "out")
     assert "best (trial" in cli(*command).stdout
-    assert len(ended()) == 8 and ended()[: len(before)] == before  # With their seconds.
+    assert len(ended()) == 8
+    for old, new in zip(before, ended(), strict=False):  # With their seconds.
+        assert old == new | {"scores": new["scores"][:2]}
     assert len({json.dumps(trial["point"]) for trial in ended()}) == 8
     stored = contents("out")
     cli("tune", "smoke", "--out=out")
@@ -147,7 +153,7 @@ def test_the_keys_of_any_of_the_searched_algorithms_have_ranges():
         ("ranges: {agent.epochs: [1, 2]}", "no effect"),
         ("ranges: {env.task: [reach, push]}", "env.task cannot vary"),
         ("ranges: {seed: [1, 2]}", "under the key seeds"),
-        ("ranges: {agent.tau: [0.1]}\ntest: {seeds: [2, 9]}", "must be fresh"),
+        ("ranges: {agent.tau: [0.1]}\ntest: {seeds: [9, 1000002]}", "must be fresh"),
         ("ranges: {agent.tau: [0.1]}\nobjective: {steps_to: 95}", "objective.steps_to"),
         ("ranges: {agent.tau: [0.1]}\nconfig: errand", "no effect"),
     ],

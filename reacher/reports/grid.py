@@ -19,7 +19,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 MISSING = "-"
 PAGE_CHARACTERS = 88
 """About as many digits as fit across a page with margins of an inch."""
-_HEADER_CHARACTERS = 18
+_HEADING_CHARACTERS, _LONGEST_WORD = 18, 50
 _WIDTHS = re.compile(r"(?<![\w.])\d[\d.]*(x\d[\d.]*){1,2}(?!\w)")
 
 
@@ -43,6 +43,11 @@ def percent(share: float | None, digits: int = 1) -> str:
 def with_interval(share: float | None, interval: tuple[float, float] | list[float] | None) -> str:
     span = f" [{percent(interval[0])}, {percent(interval[1])}]" if interval else ""
     return percent(share) + span
+
+
+def _heading_lines(heading: str) -> list[str]:
+    width = max([_HEADING_CHARACTERS, *map(len, heading.split())])
+    return textwrap.wrap(heading, min(width, _LONGEST_WORD), break_on_hyphens=False) or [""]
 
 
 @dataclass
@@ -80,7 +85,7 @@ class Grid:
     def latex(self) -> str:
         header = [[cell] for cell in self.header]
         if self.fits_page:
-            header = [textwrap.wrap(cell, _HEADER_CHARACTERS) or [""] for cell in self.header]
+            header = list(map(_heading_lines, self.header))
         notes = ["Needs \\usepackage{booktabs}.", *map(printable, self.notes)]
         tabulars = (self._tabular(header, columns) for columns in self._blocks(header))
         return "".join(f"% {note}\n" for note in notes) + "\\par\\medskip\n".join(tabulars)

@@ -116,7 +116,7 @@ def evaluation_text(evaluations: Sequence[Evaluation]) -> str:
 
 def _table_notes(table: PaperTable) -> list[str]:
     """What each column is. Columns that were tested alike share their notes."""
-    notes, own = [], {}
+    notes, own = ["Figures are hit %."] * (len(table.columns) > 1), {}
     for name, results in table.columns.items():
         shown = max(result.demonstrations for result in results)
         tested = settings_note(results[0].settings, results[0].trial.task.env)
@@ -146,7 +146,7 @@ def paper_grid(table: PaperTable) -> Grid:
         return f"{percent(row['hit_min'], 2)} to {percent(row['hit_max'], 2)}"
 
     if len(table.columns) > 1:
-        columns += [(f"{name} %", share(name, "columns")) for name in table.columns]
+        columns += [(name, share(name, "columns")) for name in table.columns]
     elif len(table.scored) > 1:
         columns += [("mean hit %", share("hit")), ("range %", span)]
     else:

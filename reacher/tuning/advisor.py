@@ -40,13 +40,13 @@ class Advisor:
         self._running: dict[int, Any] = {}
         for trial in trials:
             self._begin(trial)
-            for count in range(1, len(trial.scores) + 1):
+            for count in range(1, min(len(trial.scores), search.record.file.seeds) + 1):
                 self._report(trial, count)
             if trial.status != "running":
                 self.end(trial)
 
     def propose(self) -> Attempt:
-        """The base comes first if it can, so that the winner is no worse on validation goals."""
+        """The base comes first, if it lies within the ranges."""
         number = len(self._search.record.trials) + 1
         if number == 1 and (base := self._search.space.base_point()):
             self._begin(trial := Attempt(number=number, point=dict(base)))
@@ -60,7 +60,7 @@ class Advisor:
     def gives_up(self, trial: Attempt) -> bool:
         """Call it after each seed."""
         self._report(trial, len(trial.scores))
-        return self._running[trial.number].should_prune() or not self._can_win(trial)
+        return self._running[trial.number].should_prune() or not self._can_be_a_finalist(trial)
 
     def end(self, trial: Attempt) -> None:
         """A failed trial counts as pruned, so that the sampler learns to keep away from it."""
@@ -72,13 +72,13 @@ class Advisor:
         else:
             self._study.tell(own, state=TrialState.PRUNED)
 
-    def _can_win(self, trial: Attempt) -> bool:
+    def _can_be_a_finalist(self, trial: Attempt) -> bool:
         """If its other seeds were perfect. The median alone would keep all while most score 0."""
-        search, left = self._search, len(self._search.record.file.seeds) - len(trial.scores)
-        if not (winner := search.winner):
+        search, seeds = self._search, self._search.record.file.seeds
+        if not (finalists := search.finalists):
             return True
-        perfect = [Score(seed=None, by_region={"": 1}, steps=0)] * left
-        gap = search.value([*trial.scores, *perfect]) - search.value(winner.scores)
+        perfect = [Score(seed=None, by_region={"": 1}, steps=0)] * (seeds - len(trial.scores))
+        gap = search.value([*trial.scores, *perfect]) - search.value(finalists[-1].scores[:seeds])
         return gap <= 1e-9 if search.target else gap >= -1e-9
 
     def _begin(self, trial: Attempt) -> None:

@@ -20,6 +20,7 @@ SEARCH_FILE = "search.json"
 BEST = "best.yaml"
 TRIALS = "trials.csv"
 TEST = "test.csv"
+FINALISTS = 3
 BASE, SCRIPTED = "base", "scripted"
 
 
@@ -83,14 +84,21 @@ class Search:
         return round(self.value(trial.scores), 6) if trial.scores and not trial.error else None
 
     @property
+    def finalists(self) -> list[Attempt]:
+        """The best complete trials. They get as many seeds again, since some were only lucky."""
+        seeds = self.record.file.seeds
+        complete = (trial for trial in self.record.trials if trial.status == "complete")
+        return sorted(complete, key=lambda trial: self._rank(trial.scores[:seeds]))[:FINALISTS]
+
+    @property
     def winner(self) -> Attempt | None:
-        """By validation goals alone. Of equals, the one that ends nearest its goals."""
-        sign = 1 if self.target else -1
-        return min(
-            (trial for trial in self.record.trials if trial.status == "complete"),
-            key=lambda t: (sign * (self.score(t) or 0), t.mean("final_error") or 0),
-            default=None,
-        )
+        """The best finalist so far, by validation goals alone."""
+        return min(self.finalists, key=lambda trial: self._rank(trial.scores), default=None)
+
+    def _rank(self, scores: list[Score]) -> tuple[float, float]:
+        """Of equals, the one that ends nearest its goals comes first."""
+        error = fmean(score.final_error or 0 for score in scores)
+        return round((1 if self.target else -1) * self.value(scores), 9), error
 
     @property
     def trials(self) -> list[dict[str, Any]]:

@@ -12,12 +12,8 @@ from reacher.study.schema import Changes, Distinct, Dotted, Unseeded, counted_fr
 MAX_TRIALS = 2000
 MAX_SEEDS = 100
 FIRST_TEST_SEED = 1000
-
-
-def _seeds(first: int) -> Any:
-    return BeforeValidator(counted_from(first, MAX_SEEDS))
-
-
+TRIAL_SEEDS = range(1_000_000, 1_000_000 + 2 * MAX_SEEDS * MAX_TRIALS)
+Counted = BeforeValidator(counted_from(FIRST_TEST_SEED, MAX_SEEDS))
 Seeds = Annotated[tuple[Seed, ...], Listed, Distinct, Field(min_length=1, max_length=MAX_SEEDS)]
 
 
@@ -59,7 +55,7 @@ class Objective(Settings):
 
 
 class FinalTest(Settings):
-    seeds: Annotated[Seeds, _seeds(FIRST_TEST_SEED)] = tuple(FIRST_TEST_SEED + n for n in range(5))
+    seeds: Annotated[Seeds, Counted] = tuple(FIRST_TEST_SEED + n for n in range(5))
     episodes: Whole = Field(500, ge=1, le=MAX_EPISODES)
     seed: Seed = 0
     """Picks the test goals."""
@@ -71,13 +67,17 @@ class SearchFile(Settings):
     ranges: Annotated[dict[str, Annotated[Range, BeforeValidator(_as_range)]], Dotted, Unseeded] = (
         Field(min_length=1)
     )
-    seeds: Annotated[Seeds, _seeds(0)] = (0, 1, 2)
+    seeds: Whole = Field(3, ge=1, le=MAX_SEEDS)
     trials: Whole = Field(20, ge=1, le=MAX_TRIALS)
     objective: Objective = Objective()
     test: FinalTest = FinalTest()
 
     @model_validator(mode="after")
     def _tests_on_fresh_seeds(self) -> Self:
-        if shared := [seed for seed in self.test.seeds if seed in self.seeds]:
-            raise ValueError(f"test.seeds must be fresh, but trials train with {shared[0]} too")
+        if shared := [seed for seed in self.test.seeds if seed in TRIAL_SEEDS]:
+            raise ValueError(f"test.seeds must be fresh, but a trial may train with {shared[0]}")
         return self
+
+    def trial_seed(self, trial: int, place: int) -> int:
+        """Each trial has its own, or the search would fit the settings to a few first weights."""
+        return TRIAL_SEEDS[2 * self.seeds * (trial - 1) + place]

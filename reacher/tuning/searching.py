@@ -65,6 +65,7 @@ def tune(
         runner = _Runner(folder, executor, trials or space.file.trials, on_progress)
         try:
             runner.run_trials()
+            runner.run_finalists()
             runner.run_final_test()
         except KeyboardInterrupt:
             raise Interrupted(
@@ -135,14 +136,17 @@ class _Runner:
                 self._search.write_outputs()
 
     def _start(self, trial: Attempt, pending: Pending[Attempt], advisor: Advisor) -> None:
-        space = self._search.space
         try:
-            seed = self._record.file.seeds[len(trial.scores)]
-            cell = space.cell(space.config(trial.point), seed, final=False)
+            job = self._seed_of(trial, len(trial.scores))
         except InputError as error:  # Keys that are each valid may not go together.
             self._judge(trial, Score(seed=None, error=str(error)), advisor)
         else:
-            pending.add(trial, self._job(cell, Purpose.VALIDATION))
+            pending.add(trial, job)
+
+    def _seed_of(self, trial: Attempt, place: int) -> Job:
+        space, seed = self._search.space, self._record.file.trial_seed(trial.number, place)
+        cell = space.cell(space.config(trial.point), seed, final=False)
+        return self._job(cell, Purpose.VALIDATION)
 
     def _judge(self, trial: Attempt, score: Score, advisor: Advisor) -> None:
         if score.error:
@@ -150,12 +154,31 @@ class _Runner:
         else:
             trial.scores.append(score)
             weak = advisor.gives_up(trial)
-            if len(trial.scores) == len(self._record.file.seeds):
+            if len(trial.scores) == self._record.file.seeds:
                 trial.status = "complete"
             elif weak:
                 trial.status = "pruned"
         if trial.status != "running":
             advisor.end(trial)
+
+    def run_finalists(self) -> None:
+        """One that fails now gives its place to the next."""
+        file, pending = self._record.file, Pending[Attempt](self._executor)
+        while True:
+            for trial in self._search.finalists:
+                done = {score.seed for score in trial.scores}
+                for place in range(file.seeds, 2 * file.seeds):
+                    if file.trial_seed(trial.number, place) not in done:
+                        pending.add(trial, self._seed_of(trial, place))
+            if not pending:
+                return
+            while pending:
+                trial, outcome = pending.take()
+                if (score := _score(outcome, None)).error:
+                    trial.status, trial.error = "failed", score.error
+                else:
+                    trial.scores = sorted([*trial.scores, score], key=lambda s: s.seed or 0)
+                self._search.save()
 
     def run_final_test(self) -> None:
         space, winner, tests = self._search.space, self._search.winner, self._record.tests

@@ -81,7 +81,7 @@ class Space:
             regions=objective.regions,
             anchors=(objective.anchor,),
             episodes=test.episodes if final else objective.episodes,
-            seed=test.seed if final else seed,
+            seed=test.seed if final else 0,
             until_hit=objective.measure == "hit",
         )
         settings = {"default": settings_to_match(config.env, self.base.env)}
