@@ -12,7 +12,9 @@ import reacher
 from reacher.evaluation.episodes import run_episodes
 from reacher.evaluation.subjects import as_subject
 from reacher.sim.streams import Purpose
-from reacher.tuning.advisor import importances
+from reacher.tuning.advisor import Advisor, importances
+from reacher.tuning.folder import Attempt, Search, SearchRecord
+from reacher.tuning.scoring import Score
 
 BAD_RATE = """
 config: reach
@@ -21,7 +23,7 @@ ranges:
   agent.learning_rate: {low: 1e-6, high: 1e-2, log: true}
   agent.her_goals: {low: 3, high: 5}
 seeds: 2
-trials: 14
+trials: 12
 objective: {regions: [0.3x0.3x0.3], episodes: 10}
 test: {seeds: 2, episodes: 30}
 """
@@ -40,10 +42,9 @@ def found(tmp_path_factory):
     return reacher.tune(folder / "search.yaml", out=folder / "out", workers=1)
 
 
-def test_it_mends_a_bad_learning_rate_and_prunes(found):
+def test_it_mends_a_bad_learning_rate(found):
     trials, tests = read_csv(found.path / "trials.csv"), found.record.tests
-    assert (len(trials), trials[0]["agent.learning_rate"]) == (14, "1e-06")  # The base is first.
-    assert {row["seeds"] for row in trials if row["status"] == "pruned"} == {"1"}
+    assert (len(trials), trials[0]["agent.learning_rate"]) == (12, "1e-06")  # The base is first.
     assert {row["agent.her_goals"] for row in trials} <= {"3", "4", "5"}
     assert max(score.success for score in tests["base"]) < 0.5
     assert min(score.success for score in tests[found.winner.name]) > 0.9
@@ -51,6 +52,28 @@ def test_it_mends_a_bad_learning_rate_and_prunes(found):
     assert len(set(seeds)) == len(seeds)
     assert [len(trial.scores) for trial in found.finalists] == [4, 4, 4]
     assert importances(found)["agent.learning_rate"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("earlier", "first_seed", "pruned"),
+    [
+        ([0.5, 0.5, 0.6, 0.4], 0.3, True),  # Under the median.
+        ([0.5, 0.5, 0.6, 0.4], 0.55, False),
+        ([0, 0, 0, 0, 0.9, 0.9, 0.9], 0, True),  # At the median, but out of the running.
+        ([0.9], 0.85, False),  # Too early to tell.
+    ],
+)
+def test_a_weak_trial_is_pruned_after_its_first_seed(earlier, first_seed, pruned):
+    space = reacher.plan_search(write(BAD_RATE))
+    record = SearchRecord(file=space.file, base=space.base)
+    for number, success in enumerate(earlier, 1):
+        scores = [Score(seed=seed, by_region={"box": success}) for seed in (0, 1)]
+        point = space.base_point()
+        record.trials.append(Attempt(number=number, point=point, status="complete", scores=scores))
+    advisor = Advisor(Search(Path(), record))
+    trial = advisor.propose()
+    trial.scores.append(Score(seed=0, by_region={"box": first_seed}))
+    assert advisor.gives_up(trial) == pruned
 
 
 def test_trials_meet_validation_goals_and_the_headline_is_of_fresh_seeds_and_test_goals(found):

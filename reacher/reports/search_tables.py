@@ -16,6 +16,10 @@ def _score_text(search: Search, score: float | None) -> str:
     return f"{score:,.0f}" if search.target and score is not None else percent(score)
 
 
+def _plain(value: object) -> str:
+    return str(value) if isinstance(value, float) else as_yaml(value)
+
+
 def _steps_cells(scores: list[Score], target: float) -> list[str]:
     steps = [(s.steps or 0) if s.reaches(target) else float("inf") for s in scores]
     middle, *each = (f"{n:,.0f}" if n < float("inf") else "never" for n in (median(steps), *steps))
@@ -72,7 +76,7 @@ def winner_grid(search: Search) -> Grid | None:
     if not (winner := search.winner):
         return None
     rows = [
-        [key, as_yaml(setting(search.record.base, key)), str(value)]
+        [key, _plain(setting(search.record.base, key)), str(value)]
         for key, value in search.space.shown(winner.point).items()
     ]
     counts = Counter(trial.status for trial in search.record.trials)

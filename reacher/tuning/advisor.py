@@ -9,7 +9,7 @@ import warnings
 from typing import Any
 
 from reacher.errors import InputError
-from reacher.tuning.folder import Attempt, Search
+from reacher.tuning.folder import FINALISTS, Attempt, Search
 from reacher.tuning.scoring import Score
 
 RANDOM_TRIALS = 8
@@ -75,7 +75,7 @@ class Advisor:
     def _can_be_a_finalist(self, trial: Attempt) -> bool:
         """If its other seeds were perfect. The median alone would keep all while most score 0."""
         search, seeds = self._search, self._search.record.file.seeds
-        if not (finalists := search.finalists):
+        if len(finalists := search.finalists) < FINALISTS:
             return True
         perfect = [Score(seed=None, by_region={"": 1}, steps=0)] * (seeds - len(trial.scores))
         gap = search.value([*trial.scores, *perfect]) - search.value(finalists[-1].scores[:seeds])
