@@ -2,6 +2,7 @@
 
 from reacher.agents.agent import Agent
 from reacher.agents.sb3 import OffPolicyAgent, OnPolicyAgent
+from reacher.config.values import AnyCase, Number, Whole
 from reacher.parts import register
 from reacher.region import Box, Region
 from reacher.robots.controls import Cartesian
@@ -20,6 +21,7 @@ from reacher.tasks.reach import Reach
 __all__ = [
     "STEP_SECONDS",
     "Agent",
+    "AnyCase",
     "Box",
     "Cartesian",
     "Chassis",
@@ -30,6 +32,7 @@ __all__ = [
     "Grouping",
     "Handover",
     "Metric",
+    "Number",
     "OffPolicyAgent",
     "OnPolicyAgent",
     "Push",
@@ -43,6 +46,7 @@ __all__ = [
     "Task",
     "Value",
     "View",
+    "Whole",
     "add_contact_sensor",
     "capped",
     "contact",

@@ -25,7 +25,7 @@ from reacher.gymnasium_ids import register_built_in, register_environment
 
 ENTRY_POINT_GROUP = "reacher.plugins"
 KINDS = ("task", "robot", "control", "agent", "metric")
-_BUILT_IN = ("reacher.robots", "reacher.tasks", "reacher.agents.built_in")
+_BUILT_IN = ("reacher.robots", "reacher.tasks", "reacher.agents.built_in", "reacher.classics")
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 
 Part = TypeVar("Part")

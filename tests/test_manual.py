@@ -33,6 +33,7 @@ IMPORT_ORDER = [
     {"paper"},
     {"evaluation"},
     {"runs"},
+    {"classics"},
     {"extend"},
     {"agents", "tasks", "robots"},
     {"policy"},

@@ -19,6 +19,8 @@ class Setup(NamedTuple):
     device: str
     from_parent: bool
     """It gets a trained policy's weights, so it need not begin with random actions."""
+    spare_threads: int = 0
+    """Those of the run's threads that its networks do not have."""
 
 
 class Agent(ABC):

@@ -1,6 +1,7 @@
 """The built-in agents. Importing this module registers them."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -47,6 +48,14 @@ class Sac(OffPolicyAgent):
         from reacher.agents.sac import BareSacPolicy
 
         return super().arguments() | {"policy": BareSacPolicy, "tau": self.settings.tau}
+
+    def learn(self, steps: int, pause: Callable[[], None]) -> None:
+        import torch
+
+        # A partner has one thread, and a product's rounding may depend on their number.
+        can_share = self.setup.spare_threads and torch.get_num_threads() == 1
+        with self.model.with_partner(steps - self.practice.steps if can_share else 0):
+            super().learn(steps, pause)
 
     def figures(self) -> dict[str, float]:
         return super().figures() | self.model.losses()

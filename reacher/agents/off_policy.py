@@ -1,13 +1,14 @@
 """Plugs our replay into SB3's off-policy loop, and moves its updates beside the physics."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from reacher.agents.practice import Practice
+from reacher.agents.practice import Practice, Transition
 from reacher.agents.replay import HindsightReplay
 
 
@@ -36,12 +37,10 @@ class Overlapped(OffPolicyAlgorithm):
         self.policy.set_training_mode(False)
         callback.on_rollout_start()
         if self.num_timesteps < self.learning_starts and not self._warm:
-            shape = (self.n_envs, self.practice.action_size)
-            actions = self.action_space.np_random.uniform(-1, 1, shape).astype(np.float32)
+            actions = self.act_at_random()
         else:
             actions = self.explore()
-        step = self.practice.step(actions, self.catch_up if self._updates_owed() else None)
-        self.replay.add(step)
+        step = self.step_and_update(actions)
         self.num_timesteps, self._last_obs = self.practice.steps, self.practice.features
         self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
         self._on_step()
@@ -50,6 +49,16 @@ class Overlapped(OffPolicyAlgorithm):
         callback.on_rollout_end()
         return RolloutReturn(self.n_envs, self.n_envs * step.ended, continue_training=True)
 
+    def step_and_update(self, actions: np.ndarray) -> Transition:
+        owed = self.updates_owed()
+        step = self.practice.step(actions, partial(self._update, owed) if owed else None)
+        self.replay.add(step)
+        return step
+
+    def act_at_random(self) -> np.ndarray:
+        shape = (self.n_envs, self.practice.action_size)
+        return self.action_space.np_random.uniform(-1, 1, shape).astype(np.float32)
+
     def explore(self) -> np.ndarray:
         if self.use_sde:
             self.actor.reset_noise(self.n_envs)  # type: ignore[operator]
@@ -57,10 +66,13 @@ class Overlapped(OffPolicyAlgorithm):
 
     def catch_up(self) -> None:
         """Run the updates that the transitions so far have earned."""
-        if owed := self._updates_owed():
-            self.train(gradient_steps=owed, batch_size=self.batch_size)
-            self.updates += owed
+        if owed := self.updates_owed():
+            self._update(owed)
 
-    def _updates_owed(self) -> int:
-        earned = (self.num_timesteps - self.learning_starts) * self.settings.updates_per_step
+    def _update(self, count: int) -> None:
+        self.train(gradient_steps=count, batch_size=self.batch_size)
+        self.updates += count
+
+    def updates_owed(self) -> int:
+        earned = (self.practice.steps - self.learning_starts) * self.settings.updates_per_step
         return max(0, math.floor(earned + 1e-9) - self.updates)

@@ -39,6 +39,8 @@ class HindsightReplay:
         self._relabelled_share = 1 - 1 / (agent.her_goals + 1) if agent.her else 0
         self._rng = np.random.default_rng(seed)
         self._steps = 0
+        self._ahead: tuple[Any, list[Batch]] | None = None
+        """Batches that are drawn and not yet used, and the generator's state before them."""
         self._eventful_share = agent.eventful_share
         self._weights = EpisodeWeights()
         # One round more than asked for, since the oldest is dropped whole when the next begins.
@@ -112,8 +114,20 @@ class HindsightReplay:
         )
         return rows, stored_actions.take(at, axis=0), rewards.astype(np.float32).reshape(at.shape)
 
+    def batches_at_once(self, size: int) -> int:
+        return max(1, SAMPLED_VALUES // (size * self._row_size))
+
+    def draw_ahead(self, count: int, size: int) -> None:
+        """Do now the work of the next call of `batches`, which must ask for the same."""
+        before = self._rng.bit_generator.state
+        self._ahead = (before, list(self.batches(count, size))) if count else None
+
     def batches(self, count: int, size: int) -> Iterator[Batch]:
-        at_once = max(1, SAMPLED_VALUES // (size * self._row_size))
+        if self._ahead:
+            (_, drawn), self._ahead = self._ahead, None
+            yield from drawn
+            return
+        at_once = self.batches_at_once(size)
         for done in range(0, count, at_once):
             rows, actions, rewards = self.draw(min(at_once, count - done), size)
             features = self._features(rows.reshape(-1, self._row_size))
@@ -141,11 +155,11 @@ class HindsightReplay:
             "steps": self._steps,
             "arrays": [values[:used] for values in self._arrays],
             "totals": np.array(self._weights.totals),
-            "rng": self._rng.bit_generator.state,
+            "rng": self._ahead[0] if self._ahead else self._rng.bit_generator.state,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._steps, self._rng.bit_generator.state = state["steps"], state["rng"]
-        self._weights = EpisodeWeights(state["totals"])
+        self._weights, self._ahead = EpisodeWeights(state["totals"]), None
         for values, stored in zip(self._arrays, state["arrays"], strict=True):
             values[: len(stored)] = stored

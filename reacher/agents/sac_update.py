@@ -11,66 +11,85 @@ That is SB3's maths, except that the actor's loss sees the critics from before t
 """
 
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
-from stable_baselines3.common.preprocessing import get_action_dim
-from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
 from torch import Tensor
 from torch.optim.adam import adam
 
-from reacher.agents.replay import Batch
 from reacher.agents.stacked import (
+    ALL,
+    Arena,
     Backward,
     Forward,
     Layer,
-    adopt,
     layer_views,
     parameter_count,
     product,
 )
 
+if TYPE_CHECKING:
+    from reacher.agents.replay import Batch
+
 SQUASH_EPSILON = 1e-6
 """What SB3 adds inside the logarithm of the tanh correction."""
+FORWARD, BACKWARD = range(2)
+"""The phases in which the two critics do not depend on each other."""
+
+
+class Recipe(NamedTuple):
+    """All that an update depends on, as plain data. The first keys are the agent's settings."""
+
+    hidden: Sequence[int]
+    batch_size: int
+    learning_rate: float
+    gamma: float
+    tau: float
+    entropy_per_action: float
+    entropy_in_target: bool
+    clip_target: bool
+    critic_reduction: str
+    average_updates: int
+    features: int
+    actions: int
+    reward_bounds: Sequence[float]
+    log_std_bounds: Sequence[float]
 
 
 class SacUpdate:
-    """Takes over the parameters of an SB3 policy, which goes on seeing them."""
+    """Its state is all in the arena, so another on the same memory can work in its place."""
 
-    def __init__(
-        self, policy: SACPolicy, agent: Any, simulations: int, reward_bounds: tuple[float, float]
-    ) -> None:
-        self.agent = agent
-        size, features = agent.batch_size, policy.actor.features_dim
-        actions = get_action_dim(policy.action_space)
+    def __init__(self, agent: Recipe, arena: Arena) -> None:
+        self.agent, self.arena = agent, arena
+        size, features, actions = agent.batch_size, agent.features, agent.actions
         self._shapes = (
             (1, [features, *agent.hidden, 2 * actions]),
             (2, [features + actions, *agent.hidden, 1]),
         )
         self._counts = [parameter_count(*shape) for shape in self._shapes]
-        self.weights, self.gradient, self._momentum, self._variance = torch.zeros(
-            4, sum(self._counts) + 1, device=policy.device
+        self.weights, self.gradient, self._momentum, self._variance = arena.zeros(
+            4, sum(self._counts) + 1
         )
-        self._adam_steps = self.weights.new_zeros(())
+        self._adam_steps = arena.zeros()
         actor, critics, self.log_alpha = self.unflatten(self.weights)
         actor_gradient, critic_gradient, self._log_alpha_gradient = self.unflatten(self.gradient)
         self._actor_weights, self._critic_weights, _ = self.weights.split([*self._counts, 1])
-        self._target_weights = torch.zeros_like(self._critic_weights)
+        self._target_weights = arena.zeros(self._counts[1])
         targets = layer_views(self._target_weights, *self._shapes[1])
-        self.log_alpha.fill_(math.log(agent.initial_alpha))
-        _adopt_policy(policy, actor, critics, targets)
-        self._average = self._actor_weights.clone()
+        self.networks = actor, critics, targets
+        self._average, self._entropy = arena.zeros(self._counts[0]), arena.zeros(size)
 
         self._lowest_return, self._highest_return = (
-            _endless_return(reward, agent.gamma) for reward in reward_bounds
+            _endless_return(reward, agent.gamma) for reward in agent.reward_bounds
         )
         self._target_entropy = agent.entropy_per_action * actions
-        self._acting = Forward(actor, simulations)
         # The actor sees [states, next states]; the critics [replayed actions, the actor's own].
-        self._actor, self._critics = Forward(actor, 2 * size), Forward(critics, 2 * size)
-        self._targets = Forward(targets, size)
-        self._actor_back = Backward(self._actor, actor_gradient, size, size)
-        self._critics_back = Backward(self._critics, critic_gradient, 2 * size, size)
+        self._actor = Forward(actor, 2 * size, arena)
+        self._critics = Forward(critics, 2 * size, arena)
+        self._targets = Forward(targets, size, arena)
+        self._actor_back = Backward(self._actor, actor_gradient, size, size, arena)
+        self._critics_back = Backward(self._critics, critic_gradient, 2 * size, size, arena)
         self._features = self._actor.inputs.view(features, 2, size).permute(1, 2, 0)
         self._states, self._next_states = self._actor.inputs.split(size, 1)
         self._mean, self._raw_log_std = self._actor.outputs[0].split(actions)
@@ -83,7 +102,6 @@ class SacUpdate:
         self._q_next = self._targets.outputs[:, 0]
         self._q_replayed, self._q_own = self._critics.outputs[:, 0].split(size, 1)
         self._d_replayed, self._d_own = self._critics_back.output_gradient[:, 0].split(size, 1)
-        self._d_own.fill_(-0.5 / size)  # Stays so if the critics are averaged.
         self._d_actions = self.weights.new_zeros(2, actions, size)
         self._back_to_actions = product(
             critics[0][0][..., features:].mT,
@@ -97,35 +115,49 @@ class SacUpdate:
         actor_shape, critic_shape = self._shapes
         return layer_views(actor, *actor_shape), layer_views(critics, *critic_shape), log_alpha[0]
 
-    def act(self, features: Tensor) -> Tensor:
-        """A stochastic action for each simulation."""
-        self._acting.inputs.copy_(features.T)
-        self._acting()
-        mean, log_std = self._acting.outputs[0].chunk(2)
-        std = log_std.clamp(LOG_STD_MIN, LOG_STD_MAX).exp_()
-        return torch.addcmul(mean, std, torch.randn_like(std)).tanh_().T
+    def begin(self, alpha: float) -> None:
+        """Once the networks have their first weights."""
+        self.log_alpha.fill_(math.log(alpha))
+        self._average.copy_(self._actor_weights)
 
-    def __call__(self, batch: Batch) -> None:
+    def __call__(self, batch: "Batch") -> None:
         self.compute_gradient(batch, torch.randn_like(self._mean))
         self.apply_gradient()
 
-    def compute_gradient(self, batch: Batch, noise: Tensor) -> None:
-        """Fill `gradient`. `noise` (actions, 2B) is standard normal: states, then next states."""
+    def run_critic(self, phase: int, critic: int = ALL) -> None:
+        if phase == FORWARD:
+            self._targets(critic)
+            self._critics(critic)
+        else:
+            self._critics_back(critic)
+
+    def compute_gradient(
+        self, batch: "Batch", noise: Tensor, both_critics: Callable[[int], None] | None = None
+    ) -> None:
+        """Fill `gradient`. `noise` (actions, 2B) is standard normal: states, then next states.
+
+        `both_critics` sees to it that `run_critic` of a phase has run for each.
+        """
+        both_critics = both_critics or self.run_critic
         size, alpha = self.agent.batch_size, math.exp(min(self.log_alpha.item(), 80))
         self._features.copy_(torch.from_numpy(batch.features))
         self._actor()
-        log_std = self._raw_log_std.clamp(LOG_STD_MIN, LOG_STD_MAX)
+        log_std = self._raw_log_std.clamp(*self.agent.log_std_bounds)
         jitter = log_std.exp().mul_(noise)
         actions = (self._mean + jitter).tanh_()
         slope = 1 - actions.square()
         safe_slope = slope + SQUASH_EPSILON
         surprise = torch.addcmul(log_std, noise, noise, value=0.5).add_(safe_slope.log())
         # The negative log probability of each action.
-        self._entropy, next_entropy = surprise.add_(math.log(math.tau) / 2).sum(0).chunk(2)
+        own_entropy, next_entropy = surprise.add_(math.log(math.tau) / 2).sum(0).chunk(2)
+        self._entropy.copy_(own_entropy)
         own_actions, next_actions = actions.chunk(2, 1)
 
-        target = self._target(batch, next_actions, next_entropy, alpha)
-        self._critic_gradients(batch, own_actions, target)
+        self._load_critics(batch, own_actions, next_actions)
+        both_critics(FORWARD)
+        self._seed_critic_gradients(self._target(batch, next_entropy, alpha))
+        both_critics(BACKWARD)
+        self._back_to_actions()
 
         # Through the tanh, from both the critics' value and the tanh's part of the entropy.
         d_action = self._d_actions.sum(0)
@@ -137,10 +169,14 @@ class SacUpdate:
         self._actor_back()
         torch.sub(self._entropy.mean(), self._target_entropy, out=self._log_alpha_gradient)
 
-    def _target(self, batch: Batch, actions: Tensor, entropy: Tensor, alpha: float) -> Tensor:
+    def _load_critics(self, batch: "Batch", own_actions: Tensor, next_actions: Tensor) -> None:
         self._target_states.copy_(self._next_states)
-        self._target_actions.copy_(actions)
-        self._targets()
+        self._target_actions.copy_(next_actions)
+        self._critic_states.copy_(self._states)
+        self._replayed_actions.copy_(torch.from_numpy(batch.actions.T))
+        self._own_actions.copy_(own_actions)
+
+    def _target(self, batch: "Batch", entropy: Tensor, alpha: float) -> Tensor:
         value = self._combine(self._q_next)
         if self.agent.entropy_in_target:
             value.add_(entropy, alpha=alpha)
@@ -150,20 +186,16 @@ class SacUpdate:
             target.clamp_(self._lowest_return, self._highest_return)
         return target
 
-    def _critic_gradients(self, batch: Batch, own_actions: Tensor, target: Tensor) -> None:
-        """Their own loss by their weights, and the actor's loss by its actions, in one pass."""
+    def _seed_critic_gradients(self, target: Tensor) -> None:
+        """Their own loss by their weights, and the actor's loss by its actions, go in one pass."""
         size = self.agent.batch_size
-        self._critic_states.copy_(self._states)
-        self._replayed_actions.copy_(torch.from_numpy(batch.actions.T))
-        self._own_actions.copy_(own_actions)
-        self._critics()
         torch.sub(self._q_replayed, target, out=self._d_replayed).div_(size)
         if self.agent.critic_reduction == "min":
             # -1 / size for the lower critic and 0 for the other; half each where they tie.
             side = (self._q_own - self._q_own.flip(0)).sign_().sub_(1)
             torch.mul(side, 0.5 / size, out=self._d_own)
-        self._critics_back()
-        self._back_to_actions()
+        else:
+            self._d_own.fill_(-0.5 / size)
 
     def _combine(self, q: Tensor) -> Tensor:
         return q.amin(0) if self.agent.critic_reduction == "min" else q.mean(0)
@@ -223,18 +255,3 @@ def _endless_return(reward: float, gamma: float) -> float:
     if gamma < 1 or reward == 0:
         return reward / (1 - gamma) if reward else 0
     return math.copysign(math.inf, reward)
-
-
-def _adopt_policy(
-    policy: SACPolicy, actor: list[Layer], critics: list[Layer], targets: list[Layer]
-) -> None:
-    *hidden, (head_weight, head_bias) = ((weight[0], bias[0, :, 0]) for weight, bias in actor)
-    heads = zip(head_weight.chunk(2), head_bias.chunk(2), strict=True)
-    modules: list[Any] = [*list(policy.actor.latent_pi)[::2], policy.actor.mu, policy.actor.log_std]
-    for module, views in zip(modules, [*hidden, *heads], strict=True):
-        adopt(module, *views)
-    for critic, layers in ((policy.critic, critics), (policy.critic_target, targets)):
-        networks: list[Any] = critic.q_networks
-        for index, network in enumerate(networks):
-            for module, (weight, bias) in zip(network[::2], layers, strict=True):
-                adopt(module, weight[index], bias[index, :, 0])

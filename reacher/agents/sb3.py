@@ -5,7 +5,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -49,7 +49,7 @@ def _convert(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
 
 
 class Sb3Agent(Agent):
-    shape_keys = ("hidden",)
+    shape_keys: ClassVar[tuple[str, ...]] = ("hidden",)
 
     def __init__(self, settings: Any, practice: "Practice", setup: Setup) -> None:
         import torch
@@ -114,10 +114,14 @@ class Sb3Agent(Agent):
         left = steps - self.practice.steps
         self.model.learn(left, Pausing(None), log_interval=None, reset_num_timesteps=False)
 
-    def actor(self) -> Callable[[Any], Any]:
+    def traceable_layers(self) -> Callable[[Any], Any]:
+        """`actor_layers` as one NumPy function."""
         from reacher.agents.layers import as_numpy
 
-        actor = as_numpy(self.actor_layers())
+        return as_numpy(self.actor_layers())
+
+    def actor(self) -> Callable[[Any], Any]:
+        actor = self.traceable_layers()
         features = np.random.default_rng(0).uniform(-1, 1, (8, self.practice.feature_size))
         expected = self.model.predict(features.astype(np.float32), deterministic=True)[0]
         if not np.allclose(actor(features), expected, atol=1e-2):

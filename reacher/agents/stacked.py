@@ -4,9 +4,11 @@ At these sizes autograd's bookkeeping costs more than the arithmetic. Every buff
 once, so a pass is only the arithmetic. Samples run along the last axis, which keeps it contiguous.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +16,26 @@ from torch import Tensor, nn
 
 Layer = tuple[Tensor, Tensor]
 """Weights (networks, out, in) and biases (networks, out, 1)."""
+Step = Callable[[], object]
+ALL = -1
+"""In place of a network's number: the whole stack, which gives the same bits in fewer calls."""
+_CACHE_LINE = 16
 _relu_backward = torch.ops.aten.threshold_backward.grad_input
+
+
+class Arena:
+    """Hands out buffers of zeros: new ones, or the next part of `memory`."""
+
+    def __init__(self, device: Any = "cpu", memory: Tensor | None = None) -> None:
+        self._device, self._memory = device, memory
+        self.used = 0
+
+    def zeros(self, *shape: int) -> Tensor:
+        start, count = self.used, math.prod(shape)
+        self.used += math.ceil(count / _CACHE_LINE) * _CACHE_LINE
+        if self._memory is None:
+            return torch.zeros(shape, device=self._device)
+        return self._memory[start : start + count].view(shape)
 
 
 def parameter_count(networks: int, sizes: Sequence[int]) -> int:
@@ -35,7 +56,7 @@ def adopt(module: nn.Module, weight: Tensor, bias: Tensor) -> None:
         parameter.data = view.copy_(parameter.data)
 
 
-def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
+def product(left: Tensor, right: Tensor, out: Tensor) -> Step:
     """A call that puts the stacked matrix product of these buffers into `out`."""
     if left.shape[-1] == 1:
         return partial(torch.mul, left, right, out=out)
@@ -45,31 +66,37 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
     return partial(torch.matmul, left, right, out=out)
 
 
-class _Pass:
-    steps: list[Callable[[], object]]
+def _part(tensor: Tensor, network: int) -> Tensor:
+    return tensor if network == ALL or len(tensor) == 1 else tensor[network : network + 1]
 
-    def __call__(self) -> None:
-        for step in self.steps:
+
+class _Pass:
+    def _plan(
+        self, networks: int, steps: Callable[[Callable[[Tensor], Tensor]], list[Step]]
+    ) -> None:
+        self._steps = {n: steps(partial(_part, network=n)) for n in (ALL, *range(networks))}
+
+    def __call__(self, network: int = ALL) -> None:
+        for step in self._steps[network]:
             step()
 
 
 class Forward(_Pass):
     """Fill `inputs` (in, samples), call, and read `outputs` (networks, out, samples)."""
 
-    def __init__(self, layers: list[Layer], samples: int) -> None:
-        first = layers[0][0]
-        self.layers, self.steps = layers, []
-        self.inputs = first.new_zeros(first.shape[2], samples)
-        self.values = [self.inputs[None]]
-        for weight, bias in layers:
-            self.outputs = weight.new_zeros(*weight.shape[:2], samples)
-            self.steps += [
-                product(weight, self.values[-1], self.outputs),
-                partial(self.outputs.add_, bias),
-                self.outputs.relu_,
-            ]
-            self.values.append(self.outputs)
-        self.steps.pop()  # The last layer is linear.
+    def __init__(self, layers: list[Layer], samples: int, arena: Arena) -> None:
+        self.layers, self.inputs = layers, arena.zeros(layers[0][0].shape[2], samples)
+        self.values = [self.inputs[None], *(arena.zeros(*w.shape[:2], samples) for w, _ in layers)]
+        self.outputs = self.values[-1]
+
+        def steps(own: Callable[[Tensor], Tensor]) -> list[Step]:
+            found: list[Step] = []
+            for layer, values in zip(layers, pairwise(self.values), strict=True):
+                weight, bias, below, above = map(own, (*layer, *values))
+                found += [product(weight, below, above), partial(above.add_, bias), above.relu_]
+            return found[:-1]  # The last layer is linear.
+
+        self._plan(len(self.outputs), steps)
 
 
 class Backward(_Pass):
@@ -79,21 +106,28 @@ class Backward(_Pass):
     """
 
     def __init__(
-        self, forward: Forward, gradients: list[Layer], samples: int, learning: int
+        self, forward: Forward, gradients: list[Layer], samples: int, learning: int, arena: Arena
     ) -> None:
         values = [value[..., :samples] for value in forward.values]
-        deltas = [value.new_zeros(value.shape) for value in values[1:]]
+        deltas = [arena.zeros(*value.shape) for value in values[1:]]
         self.output_gradient, self.first_layer_gradient = deltas[-1], deltas[0]
-        self.steps = []
-        for index, (weight_gradient, bias_gradient) in reversed(list(enumerate(gradients))):
-            delta, inputs = deltas[index][..., :learning], values[index][..., :learning]
-            self.steps += [
-                product(delta, inputs.mT, weight_gradient),
-                product(delta, delta.new_ones(learning, 1), bias_gradient),
-            ]
-            if index:
-                weight, below = forward.layers[index][0], deltas[index - 1]
-                self.steps += [
-                    product(weight.mT, deltas[index], below),
-                    partial(_relu_backward, below, values[index], 0, grad_input=below),
+        ones = deltas[0].new_ones(learning, 1)
+
+        def steps(own: Callable[[Tensor], Tensor]) -> list[Step]:
+            found: list[Step] = []
+            for index in reversed(range(len(gradients))):
+                weight_gradient, bias_gradient = map(own, gradients[index])
+                delta, inputs = own(deltas[index]), own(values[index])
+                found += [
+                    product(delta[..., :learning], inputs[..., :learning].mT, weight_gradient),
+                    product(delta[..., :learning], ones, bias_gradient),
                 ]
+                if index:
+                    weight, below = own(forward.layers[index][0]), own(deltas[index - 1])
+                    found += [
+                        product(weight.mT, delta, below),
+                        partial(_relu_backward, below, inputs, 0, grad_input=below),
+                    ]
+            return found
+
+        self._plan(len(self.output_gradient), steps)

@@ -1,7 +1,7 @@
 """`export`: a run's policy as ONNX, checked against the policy before it is written."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ CHECKED_EPISODES = 16
 CHECKED_STEPS = 50
 MAX_ACTION_ERROR = 1e-3
 """The graph computes in float32 and the policy in float64. This is 0.05 mm of gripper travel."""
+ROUNDING, NUDGES = 1e-6, 64
 
 
 def export(run: Run | PathLike | None, out: PathLike, *, force: bool = False) -> float:
@@ -58,9 +59,15 @@ def export(run: Run | PathLike | None, out: PathLike, *, force: bool = False) ->
     return error
 
 
+def _gaps(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> np.ndarray:
+    """For each row, over its action and any state."""
+    return np.hstack([abs(a - b) for a, b in zip(ours, theirs, strict=False)]).max(axis=1)
+
+
 def _comparing(policy: Policy, session: Any, report: Callable[[float], None]) -> Act:
     """Acts as the policy, and reports how far the graph is from it at each step."""
     state = np.zeros((CHECKED_EPISODES, policy.state_size), np.float32)
+    rng = np.random.default_rng(0)
     ends = np.cumsum(list(policy.input_sizes.values()))[:-1]
 
     def act(rows: np.ndarray, active: np.ndarray) -> np.ndarray:
@@ -68,7 +75,13 @@ def _comparing(policy: Policy, session: Any, report: Callable[[float], None]) ->
         inputs = dict(zip(policy.input_sizes, np.split(rows, ends, axis=1), strict=True))
         theirs = session.run(None, inputs | ({"state": state} if policy.state_size else {}))
         ours = policy.act(rows, state)
-        report(max(np.abs(a - b).max() for a, b in zip(ours, theirs, strict=False)))
+        gaps = _gaps(ours, theirs)
+        for row in np.flatnonzero(gaps > MAX_ACTION_ERROR):
+            # Between two discrete moves, rounding may tip the choice either way.
+            nudged = rows[row] + ROUNDING * rng.standard_normal((NUDGES, rows.shape[1]))
+            nearby = policy.act(nudged, np.tile(state[row], (NUDGES, 1)))
+            gaps[row] = _gaps(nearby, [each[row] for each in theirs]).min()
+        report(gaps.max())
         state[:] = ours[1]
         return ours[0]
 

@@ -68,7 +68,7 @@ class Session:
             inputs = parent.inputs
         else:
             inputs = Inputs.of(task, settings.features, settings.history or 0, actions)
-        spare_threads = threads - config.train.learner_threads
+        spare_threads = max(0, threads - config.train.learner_threads)
         overlap = spare_threads > 0 and kind.learns_beside_physics
         self.practice = Practice(
             task,
@@ -80,7 +80,9 @@ class Session:
             threads=spare_threads if overlap else threads,
             own_thread=overlap,
         )
-        setup = Setup(config.seed, config.train.device, fine_tuning or parent is not None)
+        setup = Setup(
+            config.seed, config.train.device, fine_tuning or parent is not None, spare_threads
+        )
         self.agent = kind(settings, self.practice, setup)
         if parent:
             self._start_from(parent)

@@ -1,0 +1,9 @@
+# Policy iteration on a model that is counted from experience, in the 0.3 m cube.
+env:
+  region: 0.3x0.3x0.3
+agent:
+  algorithm: policy-iteration
+train:
+  steps: 64_000
+  simulations: 16
+  log_every: 1600

@@ -1,0 +1,9 @@
+# SARSA on a table, in the 0.3 m cube.
+env:
+  region: 0.3x0.3x0.3
+agent:
+  algorithm: sarsa
+train:
+  steps: 64_000
+  simulations: 16
+  log_every: 1600
