@@ -6,4 +6,4 @@ agent:
   gamma: 0.8
   tau: 0.2
 train:
-  steps: 4000
+  steps: 3000

@@ -1,8 +1,11 @@
 # Drive across an operating room by the laser alone, and stop at the goal.
-extends: handover
 env:
   task: drive
 agent:
+  hidden: [128, 128]
+  batch_size: 256
+  initial_alpha: 0.05
+  critic_reduction: mean
   # They show it long ways round, which exploring seldom finds.
   demonstrations: 320
   warmup_steps: 6400
@@ -14,5 +17,6 @@ agent:
   entropy_per_action: -1
   average_updates: 4000
 train:
+  simulations: 16
   steps: 179_200
   log_every: 5120

@@ -4,17 +4,17 @@ env:
 agent:
   hidden: [128, 128]
   learning_rate: 2e-3
-  gamma: 0.97
-  batch_size: 256
-  warmup_steps: 3200
-  updates_per_step: 0.33
+  gamma: 0.95
+  tau: 0.1
+  warmup_steps: 1600
+  updates_per_step: 0.6
   initial_alpha: 0.05
-  eventful_share: 0.5
+  eventful_share: 0.35
   # More exploration than usual teaches grasps with a margin, which also hold at far goals.
-  entropy_per_action: 0
+  entropy_per_action: 0.15
   critic_reduction: mean
-  average_updates: 1500
+  average_updates: 2500
 train:
-  steps: 64_000
+  steps: 41_600
   simulations: 16
   log_every: 1600

@@ -4,6 +4,6 @@ env:
 agent:
   algorithm: monte-carlo
 train:
-  steps: 64_000
+  steps: 48_000
   simulations: 16
   log_every: 1600

@@ -1,8 +1,12 @@
 # Pass the requested instrument from the tray into the surgeon's moving hand.
-extends: handover
 env:
   task: nurse
 agent:
+  hidden: [128, 128]
+  batch_size: 256
+  gamma: 0.97
+  updates_per_step: 0.33
+  initial_alpha: 0.05
   # Without them, the cost of disturbing a neighbour stops it exploring the tray.
   demonstrations: 128
   warmup_steps: 5120
@@ -14,5 +18,6 @@ agent:
   critic_reduction: min
   average_updates: 5000
 train:
+  simulations: 16
   steps: 99_840
   log_every: 5120

@@ -4,6 +4,6 @@ env:
 agent:
   algorithm: q-learning
 train:
-  steps: 64_000
+  steps: 48_000
   simulations: 16
   log_every: 1600

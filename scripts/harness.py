@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from reacher.reports.grid import Grid
 SCRIPTS = Path(__file__).resolve().parent
 REACHER = Path(sys.executable).parent / "reacher"
 PEERS = Path(os.environ.get("REACHER_PEERS", SCRIPTS.parent / ".peers"))
+SEED = 900
+LARGEST = "--region 0.6x1.1x0.6"
 # The stock Fetch environments cannot be built on MuJoCo 3.12 or later.
 PEER_PACKAGES = [
     "torch==2.13.0",
@@ -51,6 +54,16 @@ def timed(*command: object) -> Timed:
 
 def ours(arguments: str) -> Timed:
     return timed(REACHER, *arguments.split())
+
+
+@cache
+def trained(config: str) -> Timed:
+    """Leaves the run in a folder named after the config."""
+    return ours(f"train {config} --seed {SEED} --out {config}")
+
+
+def cost(result: Timed) -> list[str]:
+    return [f"{result.seconds:.1f}", f"{result.peak_mb:.0f}"]
 
 
 def peer(script: str, arguments: str) -> Timed:

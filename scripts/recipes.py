@@ -19,7 +19,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from harness import REACHER, SCRIPTS, chosen, ours, print_table
+from harness import LARGEST, REACHER, SCRIPTS, chosen, ours, print_table
 
 import reacher
 from reacher.config.loading import as_yaml
@@ -31,9 +31,9 @@ from reacher.tasks.nurse.scene import TRAY, TRAY_MIDDLE, TRAY_TOP
 
 SEEDS = range(1000, 1010)
 TASK_SEEDS = range(2000, 2005)
+LATER_SEEDS = range(4000, 4008)
 GOALS = "--seed 2027 --json"
 SLOW_GAIN = 0.25
-LARGEST = "--region 0.6x1.1x0.6"
 
 
 def trained(config: str, seeds: Sequence[int], setting: str = "") -> list[str]:
@@ -90,26 +90,30 @@ def table() -> None:
 
 
 def tasks() -> None:
+    rows = [
+        [config, *scores(trained(config, TASK_SEEDS), "", "held")]
+        for config in ("joints", "precise")
+    ]
+    print_table("Held of 1,000 goals", ["config", "mean %", "each seed"], rows)
+
+
+def objects() -> None:
     rows = []
-    for config, region in (
-        ("handover", ""),
-        ("handover", LARGEST),
-        ("push", ""),
-        ("joints", ""),
-        ("precise", ""),
-    ):
-        runs = trained(config, TASK_SEEDS)
-        where = region.removeprefix("--region ") or "its own"
-        rows.append([config, where, *scores(runs, region, "held")])
+    for config, seeds in (("handover", 8), ("handover-quick", 5), ("push", 5)):
+        runs = trained(config, LATER_SEEDS[:seeds])
+        rows.append([config, "stock", *scores(runs, "", "held"), _seconds(runs)])
+    largest = scores(trained("handover", LATER_SEEDS[:5]), LARGEST, "held")
+    rows.insert(1, ["handover", "0.6x1.1x0.6", *largest, ""])
     for task in ("handover", "push"):
-        rows.append(
-            [
-                f"scripted {task}",
-                "stock",
-                *scores(["scripted"], f"--set env.task={task}", "held"),
-            ]
-        )
-    print_table("Held of 1,000 goals", ["config", "region", "mean %", "each seed"], rows, 2)
+        script = scores(["scripted"], f"--set env.task={task}", "held")
+        rows.append([f"scripted {task}", "stock", *script, ""])
+    header = ["config", "region", "mean %", "each seed", "seconds of training"]
+    print_table("Held of 1,000 goals", header, rows, 2)
+
+
+def _seconds(runs: list[str]) -> str:
+    seconds = [reacher.open_run(run).record.seconds for run in runs]
+    return f"{min(seconds):.0f} to {max(seconds):.0f}"
 
 
 def delay() -> None:
@@ -350,6 +354,7 @@ if __name__ == "__main__":
                     contact,
                     table,
                     tasks,
+                    objects,
                     delay,
                     examples,
                     nurse,

@@ -213,6 +213,7 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "paper-cube",
         "smoke",
         "handover",
+        "handover-quick",
         "push",
         "joints",
         "precise",
@@ -227,13 +228,15 @@ def test_config_lists_the_shipped_ones_and_explains_every_key():
         "tqc",
         "ppo",
         "trpo",
+        *("value-iteration", "policy-iteration", "monte-carlo", "sarsa", "q-learning", "dqn"),
     ]
     assert set(reacher.shipped_configs()) == set(names)
     assert all(name in cli("config").stdout for name in names)
     text = cli("config", "paper").stdout
     assert from_text(text) == reacher.load_config("paper")
     texts = "".join(
-        cli("config", name).stdout for name in ("paper", "push", "nurse", "errand", "td3", "ppo")
+        cli("config", name).stdout
+        for name in ("paper", "push", "nurse", "errand", "td3", "ppo", "sarsa")
     )
     texts += cli("config", "--set", f"env.robot={SHIPPED / 'robots/six-axis.yaml'}").stdout
     for key, field in KEYS.items():

@@ -14,7 +14,7 @@ from reacher.extend import Number, register
 
 class SamplingAgent(TableAgent):
     class Settings(TableAgent.Settings):
-        step_size: Number = Field(0.2, gt=0, le=1)
+        step_size: Number = Field(0.05, gt=0, le=1)
         """How far a value moves towards its target."""
 
     def nudge(self, cells: np.ndarray, moves: np.ndarray, targets: np.ndarray) -> None:

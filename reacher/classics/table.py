@@ -18,7 +18,7 @@ MAX_VALUES = 250_000
 class MoveSettings(AgentConfig):
     move: Number = Field(1.0, gt=0, le=1)
     """The length of a discrete move along each axis, as a share of the largest action."""
-    epsilon: Number = Field(0.3, ge=0, le=1)
+    epsilon: Number = Field(0.5, ge=0, le=1)
     """The chance of a random move in training."""
 
 
@@ -41,7 +41,7 @@ class TableAgent(Agent):
         """A table reads the offset to the goal from raw coordinates."""
         gamma: Number = Field(0.8, ge=0, lt=1)
         """The discount factor."""
-        bins: Whole = Field(7, ge=2, le=1000)
+        bins: Whole = Field(5, ge=2, le=1000)
         """Cells along each axis of the offset to the goal."""
         bin_width: Number = Field(0.05, gt=0, le=10)
         """A cell's width in metres."""

@@ -101,7 +101,7 @@ class AgentConfig(Settings):
     """What every learner has. An agent's `Settings` extend these."""
 
     algorithm: Name = "sac"
-    """The learning algorithm. ppo and trpo are on-policy; the rest are off-policy."""
+    """The learning algorithm."""
     features: Annotated[Literal["raw", "scaled", "relative"], AnyCase] = "relative"
     """The networks' inputs: raw coordinates, centred and scaled ones, or the task's own."""
     history: Annotated[Whole, Field(ge=0, le=MAX_HISTORY)] | None = None
