@@ -1,5 +1,6 @@
 """The commands. Each parses, calls one public function and prints. Heavy imports wait."""
 
+import gc
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,8 @@ def load_plugins(
 
 
 def main() -> None:
+    # Full collections of all that torch imports, then and at the exit, cost a fifth of `train`.
+    gc.set_threshold(2000, 10, 1000)
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # As in a background job.
@@ -64,3 +67,4 @@ def main() -> None:
         # The work is over, and Python's own clean-up would answer a signal with a traceback.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        gc.freeze()
