@@ -101,7 +101,7 @@ def tasks() -> None:
         (
             ("train nurse --set train.steps={0} --out nurse{0}", 9984),
             ("train drive --set train.steps={0} --out drive{0}", 17_920),
-            ("train --set env.control=ik --set train.steps={}", 1000),
+            ("train gentle --set train.steps={}", 3840),
             ("train --set env.action_delay=3 --set train.steps={0} --out late{0}", 1000),
             (f"{plugin} train {OBSTACLE}.yaml --set train.steps={{0}} --out post{{0}}", 1200),
             ("train q-learning --set train.steps={}", 4800),

@@ -61,7 +61,7 @@ def after_the_readme(tmp_path_factory):
     for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines():
         command = shlex.join(shlex.split(line, comments=True))
         # We are inside `make test`, and the wheel's test covers the installation.
-        if command not in ("", "make test", "pip install ."):
+        if command not in ("", "make test", "pip install '.[tune]'"):
             command = command.replace("make ", "make --old-file=install ")
             done = subprocess.run(
                 command, shell=True, cwd=folder, env=env, capture_output=True, text=True

@@ -42,13 +42,16 @@ class Attempt(BaseModel):
         return round(fmean(values), 6) if values and None not in values else None
 
 
-class SearchRecord(BaseModel):
+class _Header(BaseModel):
+    format: int = FORMAT
+    plugins: dict[str, parts.Origin] = {}
+
+
+class SearchRecord(_Header):
     """The content of search.json."""
 
-    format: int = FORMAT
     file: SearchFile
     base: Config
-    plugins: dict[str, parts.Origin] = {}
     trials: list[Attempt] = []
     tests: dict[str, list[Score]] = {}
     """On fresh seeds and the test goals: the base, `scripted`, and each trial that has won."""
@@ -143,4 +146,6 @@ class Search:
 
 def open_search(path: PathLike) -> Search:
     """Open the folder that `tune` wrote, whether it is finished or not."""
-    return Search(Path(path), read_record(Path(path) / SEARCH_FILE, SearchRecord))
+    file = Path(path) / SEARCH_FILE
+    parts.changed_plugins(read_record(file, _Header).plugins, path)  # Its settings are theirs.
+    return Search(Path(path), read_record(file, SearchRecord))
