@@ -4,17 +4,18 @@ env:
 agent:
   hidden: [128, 128]
   learning_rate: 2e-3
-  gamma: 0.95
+  # With less, it minds too little when it knocks the cube off the table.
+  gamma: 0.975
   tau: 0.1
   warmup_steps: 1600
-  updates_per_step: 0.6
+  updates_per_step: 0.45
   initial_alpha: 0.05
-  eventful_share: 0.35
+  eventful_share: 0.3
   # More exploration than usual teaches grasps with a margin, which also hold at far goals.
-  entropy_per_action: 0.15
+  entropy_per_action: 0
   critic_reduction: mean
-  average_updates: 2500
+  average_updates: 2000
 train:
-  steps: 41_600
+  steps: 48_000
   simulations: 16
   log_every: 1600

@@ -3,7 +3,8 @@ env:
   region: 0.3x0.3x0.3
 agent:
   algorithm: monte-carlo
+  step_size: 0.02  # Whole returns are noisier than one step's, so it averages over more.
 train:
-  steps: 48_000
+  steps: 112_000
   simulations: 16
-  log_every: 1600
+  log_every: 3200

@@ -31,7 +31,7 @@ from reacher.tasks.nurse.scene import TRAY, TRAY_MIDDLE, TRAY_TOP
 
 SEEDS = range(1000, 1010)
 TASK_SEEDS = range(2000, 2005)
-LATER_SEEDS = range(4000, 4008)
+LATER_SEEDS = range(4010, 4018)
 GOALS = "--seed 2027 --json"
 SLOW_GAIN = 0.25
 
@@ -99,21 +99,20 @@ def tasks() -> None:
 
 def objects() -> None:
     rows = []
-    for config, seeds in (("handover", 8), ("handover-quick", 5), ("push", 5)):
-        runs = trained(config, LATER_SEEDS[:seeds])
-        rows.append([config, "stock", *scores(runs, "", "held"), _seconds(runs)])
+    chosen_seeds = {
+        "handover": LATER_SEEDS,
+        "handover-quick": range(4000, 4005),
+        "push": LATER_SEEDS[:5],
+    }
+    for config, seeds in chosen_seeds.items():
+        rows.append([config, "stock", *scores(trained(config, seeds), "", "held")])
     largest = scores(trained("handover", LATER_SEEDS[:5]), LARGEST, "held")
-    rows.insert(1, ["handover", "0.6x1.1x0.6", *largest, ""])
+    rows.insert(1, ["handover", "0.6x1.1x0.6", *largest])
     for task in ("handover", "push"):
         script = scores(["scripted"], f"--set env.task={task}", "held")
-        rows.append([f"scripted {task}", "stock", *script, ""])
-    header = ["config", "region", "mean %", "each seed", "seconds of training"]
+        rows.append([f"scripted {task}", "stock", *script])
+    header = ["config", "region", "mean %", "each seed"]
     print_table("Held of 1,000 goals", header, rows, 2)
-
-
-def _seconds(runs: list[str]) -> str:
-    seconds = [reacher.open_run(run).record.seconds for run in runs]
-    return f"{min(seconds):.0f} to {max(seconds):.0f}"
 
 
 def delay() -> None:
