@@ -244,7 +244,7 @@ def test_a_stopped_errand_resumes_to_the_same_policy(tiny, how):
         ("agent.skills.drive=reach", "it needs env.task drive, and this has reach"),
         ("agent.skills.drive=nowhere", "agent.skills.drive: nowhere is neither"),
         ("agent.skills.drive=.", "is not a run"),
-        ("agent.skills.driving=drive", "did you mean drive?"),
+        ("agent.skills.driving=drive", "choose from nurse, drive"),
         ("agent.skills.drive=raw.yaml", "agent.features relative"),
         ("agent.skills.drive=slow.yaml", "memory"),
         ("agent.gamma=0.5", "belongs in a skill's config"),

@@ -63,7 +63,7 @@ def test_a_failed_cell_stops_no_other_and_shows_everywhere():
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("table1", 21), ("why", 64), ("constraints", 75), ("algorithms", 60)]
+    ("name", "cells"), [("table1", 21), ("why", 64), ("constraints", 75), ("algorithms", 131)]
 )
 def test_shipped_studies_are_valid_and_a_dry_run_makes_nothing(name, cells):
     assert f"{cells} cells" in cli("sweep", name, "--dry-run").stdout

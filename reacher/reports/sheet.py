@@ -56,7 +56,9 @@ class Sheet:
             for panel, title in enumerate(titles):
                 row, column = divmod(panel, columns)
                 first = self.figure.axes[0] if self.figure.axes else None
-                own.append(self.figure.add_subplot(grid[top + row, column], sharex=first, sharey=first))
+                own.append(
+                    self.figure.add_subplot(grid[top + row, column], sharex=first, sharey=first)
+                )
                 own[-1].set_title(title, fontsize=9)
                 own[-1].tick_params(labelleft=not column)
             self.panels.append(own)
