@@ -1,5 +1,6 @@
 """Prints docs/settings.md from the settings of the built-in parts. A test fails if they differ."""
 
+from collections import defaultdict
 from typing import Any
 
 from pydantic import create_model
@@ -35,7 +36,8 @@ def limits(schema: dict[str, Any]) -> list[str]:
         schema.get("additionalProperties"),
     ]
     nested = (text for each in inner if isinstance(each, dict) for text in limits(each))
-    return [*schema.get("enum", []), *own, *nested]
+    choices = [schema["const"]] if "const" in schema else schema.get("enum", [])
+    return [*choices, *own, *nested]
 
 
 def names(section: str, name: str) -> list[str]:
@@ -61,14 +63,33 @@ def owners(section: str, name: str) -> list[str]:
     return found
 
 
-def row(key: str, field: FieldInfo) -> list[str]:
+def described(key: str, field: FieldInfo) -> tuple[str, str]:
+    """A field's default, and what it allows."""
     section, _, name = key.rpartition(".")
     annotation: Any = field.annotation
     alone = create_model("Alone", value=(annotation, field))
-    allowed = names(section, name) + limits(alone.model_json_schema()["properties"]["value"])
+    schema = alone.model_json_schema()["properties"]["value"]
     default = as_yaml(alone().model_dump(mode="json")["value"])
-    only_for = owners(section, name)
-    return [key, default, ", ".join(allowed), ", ".join(only_for), field.description or ""]
+    return default, ", ".join(names(section, name) + limits(schema))
+
+
+def row(key: str, field: FieldInfo) -> list[str]:
+    section, _, name = key.rpartition(".")
+    own = {
+        each: described(key, part.Settings.model_fields[name])
+        for kind in CHOICES.get(section, {}).values()
+        for each, part in parts.named(kind).items()
+        if name in part.Settings.model_fields
+    }
+    cells = []
+    for column, usual in enumerate(described(key, field)):
+        exceptions = defaultdict(list)
+        for each, texts in own.items():
+            if texts[column] != usual:
+                exceptions[texts[column]].append(each)
+        others = (f"for {', '.join(having)}: {text}" for text, having in exceptions.items())
+        cells.append("; ".join([usual, *others]))
+    return [key, *cells, ", ".join(owners(section, name)), field.description or ""]
 
 
 def reference() -> str:

@@ -196,7 +196,9 @@ def test_several_runs_give_a_mean_and_a_range_beside_scripted(reach_run):
     )
     assert r"=1\_\&\|\<b\>" in Path("table.md").read_text()
     cli("table", "scripted", "--episodes", 1, "--out", "table.tex")
-    assert r"10 & 0.6$\times$1.1$\times$0.6 & 1 & 100.00 & 71.00 \\" in Path("table.tex").read_text()
+    assert (
+        r"10 & 0.6$\times$1.1$\times$0.6 & 1 & 100.00 & 71.00 \\" in Path("table.tex").read_text()
+    )
 
 
 def test_policies_of_one_name_each_count():

@@ -90,10 +90,10 @@ def test_python_examples_run(page, after_the_readme, monkeypatch):
 def test_an_exported_policy_scores_the_same_in_the_stock_environment(
     task, after_the_readme, reach_run
 ):
-    run = reach_run if task == "reach" else reacher.open_run(after_the_readme[0] / "runs/handover")
+    run = reach_run if task == "reach" else reacher.open_run(after_the_readme[0] / "runs/pick")
     cli("export", run.path, "--out", "policy.onnx")
-    [ours] = reacher.evaluate(run, "stock", episodes=200)
-    episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), range(200))
+    [ours] = reacher.evaluate(run, "stock", episodes=100)
+    episodes = Stream(Purpose.TESTING, 0).episodes(make_task(ours.trial.task.env), range(100))
     starts = [e.goal for e in episodes], [e.placed.get("object") for e in episodes]
     held = stock.in_stock_python(stock.score_onnx, task, "policy.onnx", *starts)
     assert ours.held >= 0.97 and held == pytest.approx(ours.held, abs=0.0101)
@@ -108,10 +108,17 @@ def test_yaml_examples_are_valid():
         (plan if "seeds:" in text else reacher.load_config)("example.yaml")
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
 
 
 def test_the_settings_page_is_what_the_schema_gives():

@@ -55,11 +55,11 @@ class EnvConfig(Settings):
     """The task, the robot and where goals come from. A task's `Settings` extend these."""
 
     task: Name = "reach"
-    """What must get to the goal: the gripper (reach), or an object that it carries or pushes."""
+    """What must get to the goal: the gripper (reach), an object, or the robot's base (drive)."""
     robot: Annotated[Name, FileName] = "fetch"
     """The arm: a name, or a YAML file that describes an MJCF model."""
     control: Name = "cartesian"
-    """cartesian, ik: move the gripper, by a weld or by the motors. joint: joint velocities."""
+    """cartesian, ik: move the gripper, by a weld or by motors. joint, base: their velocities."""
     region: SizeOrStock = None
     """Full widths of the goal region in metres: XxYxZ, or XxY if flat. null: the stock goals."""
     anchor: Anchor = "rising"
@@ -73,7 +73,7 @@ class EnvConfig(Settings):
     reward: Annotated[Literal["sparse", "dense"], AnyCase] = "sparse"
     """sparse: 0 where the goal is met, else -1. dense: minus the distance in metres."""
     costs: Costs = Field(default_factory=Weights)
-    """What a step pays for the task's facts: table_contact, action_change, movement."""
+    """Weights on the task's facts, such as table_contact, that are taken off the reward."""
     start_region: Size | None = None
     """Widths of a region that the gripper starts in. null: the fixed start pose."""
     sensor_noise: Number = Field(0.0, ge=0, le=0.5)
