@@ -15,7 +15,6 @@ from harness import (
     LARGEST,
     SCRIPTS,
     SEED,
-    Timed,
     chosen,
     cost,
     ours,
@@ -33,15 +32,11 @@ ROUNDS = 3
 def training() -> None:
     """The peers on the paper's recipe, and ours. A ratio is the median of those of each round."""
 
-    def theirs(library: str, options: str) -> Timed:
-        return peer("peers.py", f"train --library {library} {options}")
-
-    peer(
-        "stepping.py", "gymnasium_robotics:FetchReach-v4"
-    )  # So that no round pays for the peers' first start.
+    # So that no round pays for the peers' first start.
+    peer("stepping.py", "gymnasium_robotics:FetchReach-v4")
     rounds = [
         {
-            f"{name}, best settings": theirs(library, f"--seed {seed} --best")
+            name: peer("peers.py", f"train --library {library} --seed {seed}")
             for name, library in LIBRARIES.items()
         }
         | {f"reacher train {config}": ours(f"train {config} --seed {seed}") for config in CONFIGS}
@@ -58,10 +53,6 @@ def training() -> None:
                 *("" if name in peers else f"{median(own):.1f}x" for own in ratios),
             ]
         )
-    rows += [
-        [f"{name}, as stated", *cost(theirs(library, f"--seed {SEED}")), "", ""]
-        for name, library in LIBRARIES.items()
-    ]
     header = ["whole command", "s in each round", "MB", *(f"vs {name}" for name in LIBRARIES)]
     print_table("Training", header, rows)
 
@@ -73,9 +64,7 @@ def to99() -> None:
     rows = [["reacher", "its own", "1,000", *cost(own), "" if held >= 0.99 else "never got there"]]
     for recipe, label in (("zoo", "RL Zoo's"), ("features", "our features and settings")):
         for name, library in LIBRARIES.items():
-            result = peer(
-                "peers.py", f"train --library {library} --recipe {recipe} --seed {SEED} --best"
-            )
+            result = peer("peers.py", f"train --library {library} --recipe {recipe} --seed {SEED}")
             report = result.json()
             result = result._replace(seconds=result.seconds - report["check_seconds"])
             ratio = f"{'' if report['reached'] else 'over '}{result.seconds / own.seconds:.1f}x"
@@ -87,7 +76,7 @@ def to99() -> None:
 
 def stepping() -> None:
     trained("reach")
-    stock = peer("peers.py", "evaluate --library stable_baselines3 --best").json()["seconds_each"]
+    stock = peer("peers.py", "evaluate --library stable_baselines3").json()["seconds_each"]
     times = {
         f"episode: reacher eval {flag}": (
             stock,

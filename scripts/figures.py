@@ -65,9 +65,7 @@ def _stock_returns(seed: int) -> list[float]:
     path = Path(f"runs/stock-sb3/{seed}.json")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(
-            peer("peers.py", f"train --library stable_baselines3 --best --seed {seed}").stdout
-        )
+        path.write_text(peer("peers.py", f"train --library stable_baselines3 --seed {seed}").stdout)
     return json.loads(path.read_text())["returns"]
 
 

@@ -103,12 +103,10 @@ def make_model(options: argparse.Namespace) -> Any:
     if options.recipe != "paper":
         scaling = VecNormalize if options.recipe == "zoo" else RelativeFeatures
         env = scaling(env, norm_reward=False)
-    settings = RECIPES[options.recipe] | {"buffer_size": 1_000_000}
-    if options.best:
-        # Same maths: HerReplayBuffer scans its whole capacity at every update, and
-        # these networks are too small to gain from a second thread.
-        settings["buffer_size"] = options.steps + 50
-        torch.set_num_threads(1)
+    # Their fastest, with the same maths: HerReplayBuffer scans its whole capacity at every
+    # update, and these networks are too small to gain from a second thread.
+    settings = RECIPES[options.recipe] | {"buffer_size": options.steps + 50}
+    torch.set_num_threads(1)
     return importlib.import_module(options.library).SAC(
         "MultiInputPolicy",
         env,
@@ -143,6 +141,5 @@ if __name__ == "__main__":
     parser.add_argument("--recipe", choices=list(RECIPES), default="paper")
     parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--best", action="store_true", help="the fastest settings, same maths")
     arguments = parser.parse_args()
     print(json.dumps({"train": train, "evaluate": evaluate}[arguments.job](arguments)))

@@ -31,7 +31,7 @@ from reacher.tasks.nurse.scene import TRAY, TRAY_MIDDLE, TRAY_TOP
 
 SEEDS = range(1000, 1010)
 TASK_SEEDS = range(2000, 2005)
-LATER_SEEDS = range(4010, 4018)
+LATER_SEEDS = range(4020, 4028)
 GOALS = "--seed 2027 --json"
 SLOW_GAIN = 0.25
 
@@ -99,12 +99,8 @@ def tasks() -> None:
 
 def objects() -> None:
     rows = []
-    chosen_seeds = {
-        "handover": LATER_SEEDS,
-        "handover-quick": range(4000, 4005),
-        "push": LATER_SEEDS[:5],
-    }
-    for config, seeds in chosen_seeds.items():
+    for config, count in (("handover", 8), ("handover-quick", 5), ("push", 5)):
+        seeds = LATER_SEEDS[:count]
         rows.append([config, "stock", *scores(trained(config, seeds), "", "held")])
     largest = scores(trained("handover", LATER_SEEDS[:5]), LARGEST, "held")
     rows.insert(1, ["handover", "0.6x1.1x0.6", *largest])

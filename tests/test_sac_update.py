@@ -107,7 +107,7 @@ def test_the_papers_update_is_sb3s(hidden, alpha, products, monkeypatch):
     assert model.update.log_alpha.item() == pytest.approx(stock.log_ent_coef.item())
 
 
-@pytest.mark.parametrize("config", ["reach", "handover"])
+@pytest.mark.parametrize("config", ["reach", "handover", "drive"])
 def test_the_fast_recipes_options_match_autograd(config):
     model, batch, noise = ours_and_batch(config)
     agent, policy = model.settings, copy.deepcopy(model.policy)

@@ -79,9 +79,8 @@ class FastSAC(Overlapped, SAC):
         fits = slots <= min(MAX_UPDATES, self.replay.batches_at_once(self.batch_size))
         possible = self.device.type == "cpu" and hasattr(os, "memfd_create")
         if fits and possible and steps * rate >= UPDATES_WORTH_A_PARTNER:
-            with contextlib.suppress(
-                OSError
-            ):  # Under a limit on processes or files, it works alone.
+            # Under a limit on processes or files, it works alone.
+            with contextlib.suppress(OSError):
                 self._partner = Partner(old, slots)
         if not self._partner:
             yield
