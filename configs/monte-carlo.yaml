@@ -3,8 +3,8 @@ env:
   region: 0.3x0.3x0.3
 agent:
   algorithm: monte-carlo
-  step_size: 0.02  # Whole returns are noisier than one step's, so it averages over more.
+  step_size: 0.005  # Whole returns are noisier than one step's, so it averages over more.
 train:
-  steps: 112_000
+  steps: 80_000
   simulations: 16
   log_every: 3200

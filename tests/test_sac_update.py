@@ -107,9 +107,9 @@ def test_the_papers_update_is_sb3s(hidden, alpha, products, monkeypatch):
     assert model.update.log_alpha.item() == pytest.approx(stock.log_ent_coef.item())
 
 
-@pytest.mark.parametrize("config", ["reach", "handover", "drive"])
-def test_the_fast_recipes_options_match_autograd(config):
-    model, batch, noise = ours_and_batch(config)
+@pytest.mark.parametrize(("config", "reduction"), [("reach", "min"), ("handover", "mean")])
+def test_the_fast_recipes_options_match_autograd(config, reduction):
+    model, batch, noise = ours_and_batch(config, **{"agent.critic_reduction": reduction})
     agent, policy = model.settings, copy.deepcopy(model.policy)
     with torch.no_grad():  # Spread the targets over both ends of the clipping range.
         for network in (*model.policy.critic_target.q_networks, *policy.critic_target.q_networks):

@@ -15,14 +15,17 @@ from reacher.extend import Number, register
 class SamplingAgent(TableAgent):
     class Settings(TableAgent.Settings):
         step_size: Number = Field(0.05, gt=0, le=1)
-        """How far a value moves towards its target."""
+        """How far a value moves towards its target. Monte Carlo: at least so far."""
 
     def nudge(self, cells: np.ndarray, moves: np.ndarray, targets: np.ndarray) -> None:
         """One at a time, since two simulations may be in the same cell."""
-        values, share = self.values, self.settings.step_size
+        values = self.values
         for cell, move, target in zip(cells, moves, targets, strict=True):
-            values[cell, move] += share * (target - values[cell, move])
+            values[cell, move] += self.share(cell, move) * (target - values[cell, move])
         self.changes += len(targets)
+
+    def share(self, cell: int, move: int) -> float:
+        return float(self.settings.step_size)
 
 
 @register
@@ -30,6 +33,13 @@ class MonteCarlo(SamplingAgent):
     """Every-visit control."""
 
     name = "monte-carlo"
+
+    def share(self, cell: int, move: int) -> float:
+        """A plain mean at first, or a move that is seldom tried would keep its first value."""
+        if "visits" not in self.kept:
+            self.kept["visits"] = np.zeros(self.values.shape)
+        self.kept["visits"][cell, move] += 1
+        return float(max(1 / self.kept["visits"][cell, move], self.settings.step_size))
 
     def absorb(self, step: Experience, ended: bool) -> None:
         self.kept.setdefault("episode", []).append(step)
