@@ -21,7 +21,6 @@ STUDY_FIGURES = {
     "table1": "box-size",
     "why": "heat-map",
     "constraints": "heat-map",
-    "algorithms": "curves",
 }
 STOCK_SEEDS = range(6)
 
