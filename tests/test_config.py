@@ -128,7 +128,7 @@ def test_extends_is_relative_to_its_file_and_overrides_win():
         ("train.eval_regions=1x1,2x2", "write 1x1.2x2 for one region, or 1x1, 2x2 for two"),
         ("agent.learning_rate=nan", "finite"),
         ("agent.learning_rate=.inf", "agent.learning_rate"),
-        ("agent.algorithm=dreamer", "unknown agent dreamer; choose from "),
+        ("agent.algorithm=dreamer", "unknown agent dreamer; choose from sac"),
         ("agent.hidden=[99999]", "2048"),
         ("train.simulations=1e6", "1024"),
         ("env.region=-0.3x0.3", "positive"),
